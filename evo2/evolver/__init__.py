@@ -1,0 +1,1 @@
+"""Prompts for the proposer and reflector, and the edits in their replies."""

@@ -1,0 +1,1 @@
+"""Ship the best harness of a run."""

@@ -1,0 +1,1 @@
+"""Task formats: load, split, grade."""

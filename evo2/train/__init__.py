@@ -1,0 +1,1 @@
+"""Train the evolver on a ledger: SFT, then GRPO."""
