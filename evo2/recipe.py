@@ -106,6 +106,7 @@ class Search(Section):
     reflect: bool = True
     concurrency: PositiveInt = 32
     seed: int = 0
+    siblings: PositiveInt = 1
     race: PositiveInt = 64
     panel: PositiveInt = 24
 
@@ -215,7 +216,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"\d+(\.\d*)?[eE][-+]?\d+$"), list("0123456789")
 )
 

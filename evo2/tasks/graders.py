@@ -56,5 +56,8 @@ async def numeric(task: Task, answer: str) -> Grade:
     targets = map(last_number, accepted(task))
     return best_of(
         task,
-        [given is not None and n is not None and math.isclose(given, n, rel_tol=1e-12) for n in targets],
+        [
+            given is not None and n is not None and math.isclose(given, n, rel_tol=1e-12)
+            for n in targets
+        ],
     )

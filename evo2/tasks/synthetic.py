@@ -9,6 +9,7 @@ import random
 from typing import NamedTuple
 
 from evo2.recipe import Recipe
+from evo2.sandbox.bubblewrap import Sandbox
 from evo2.tasks.graders import f1
 from evo2.tasks.task import Benchmark, Task
 
@@ -27,7 +28,8 @@ class Topic(NamedTuple):
 TOPICS = (
     Topic("What is the name of {}'s dog?",
           ("My dog {} chewed up another shoe.", "I got a dog and named him {}."),
-          "I renamed my dog, so now he is {}.", "Rex,Biscuit,Milo,Pepper,Scout,Ziggy,Bruno,Waffles"),
+          "I renamed my dog, so now he is {}.",
+          "Rex,Biscuit,Milo,Pepper,Scout,Ziggy,Bruno,Waffles"),
     Topic("Which city does {} live in?",
           ("I live in {} and I love the city.", "Life here in {} suits me."),
           "I moved, so I live in {} now.", "Lisbon,Denver,Osaka,Cape Town,Dublin,Lima,Oslo,Perth"),
@@ -36,7 +38,8 @@ TOPICS = (
           "I have a new job as a {}.", "nurse,baker,pilot,teacher,plumber,bus driver,vet,lawyer"),
     Topic("Which instrument does {} play?",
           ("I play the {} every evening.", "The {} is the only instrument I know."),
-          "I switched, and now I play the {}.", "violin,piano,flute,cello,banjo,drums,harp,trumpet"),
+          "I switched, and now I play the {}.",
+          "violin,piano,flute,cello,banjo,drums,harp,trumpet"),
     Topic("What is {}'s favorite food?",
           ("My favorite food is {}.", "No food beats {}, if you ask me."),
           "My new favorite food is {}.", "sushi,lasagna,fish tacos,ramen,curry,falafel,apple pie"),
@@ -69,7 +72,9 @@ SMALL_TALK = (
     "My neighbor's dog barks all night.", "I slept badly, to be honest.", "Talk soon, {}!",
     "Food is getting so expensive.", "Time flies, does it not?", "Good luck with that.",
 )
-NAMES = ("Maya", "Omar", "Lena", "Ravi", "Sofia", "Tom", "Aiko", "Ben", "Nora", "Luis", "Ada", "Sam")
+NAMES = (
+    "Maya", "Omar", "Lena", "Ravi", "Sofia", "Tom", "Aiko", "Ben", "Nora", "Luis", "Ada", "Sam",
+)
 # fmt: on
 
 
@@ -103,7 +108,7 @@ def conversation(name: str, rng: random.Random) -> list[Task]:
     ]
 
 
-def load(recipe: Recipe) -> Benchmark:
+def load(recipe: Recipe, sandbox: Sandbox) -> Benchmark:
     names = [f"chat-{recipe.tasks.seed}-{number}" for number in range(recipe.tasks.conversations)]
     return Benchmark(
         [task for name in names for task in conversation(name, random.Random(name))],

@@ -1,0 +1,103 @@
+"""Every command as a function. Heavy imports wait until one is called."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from collections.abc import Coroutine, Sequence
+
+Facts = dict[str, Any]
+StrPath = str | Path
+
+
+def run(recipe: StrPath, *settings: str, out: StrPath) -> Facts:
+    """Search, train the evolver, search again, and export to `out`/export. Returns the status."""
+    facts = _coevolve(recipe, settings, out, train=True)
+    export(out, out=Path(out, "export"))
+    return facts
+
+
+def search(recipe: StrPath, *settings: str, out: StrPath) -> Facts:
+    """Search without training. Settings are `key=value` overrides. Returns the status."""
+    return _coevolve(recipe, settings, out, train=False)
+
+
+def train(
+    method: Literal["sft", "grpo"], runs: StrPath | Sequence[StrPath], *settings: str, out: StrPath
+) -> Facts:
+    """Train an adapter for the evolver on earlier runs. Returns the status of `out`."""
+    from evo2.errors import Evo2Error
+    from evo2.train import stages
+
+    if method not in ("sft", "grpo"):
+        raise Evo2Error(f"'{method}' is not a way to train. Choose sft or grpo.")
+    folders = list(map(_absolute, [runs] if isinstance(runs, StrPath) else runs))
+    _wait(stages.train(method, folders, _absolute(out), list(settings)))
+    return status(out)
+
+
+def eval(
+    recipe: StrPath, *settings: str, split: Literal["search", "test", "all"] = "search"
+) -> Facts:
+    """Score the recipe's harness."""
+    from evo2.recipe import load_recipe
+
+    loaded = load_recipe(recipe, settings)
+    from evo2.search.score import score
+
+    return dict(_wait(score(loaded, split)))
+
+
+def status(run: StrPath) -> Facts:
+    """What a run has done so far. It may still be running."""
+    from evo2.ledger.ledger import open_ledger
+    from evo2.report.status import status
+
+    with open_ledger(_absolute(run)) as ledger:
+        return status(ledger)
+
+
+def export(run: StrPath, *, out: StrPath) -> Path:
+    """Write the best harness to `out`/harness, beside a runner and a card."""
+    from evo2.export.folder import export
+    from evo2.ledger.ledger import open_ledger
+
+    with open_ledger(_absolute(run)) as ledger:
+        export(ledger, _absolute(out))
+    return Path(out)
+
+
+def _coevolve(recipe: StrPath, settings: Sequence[str], out: StrPath, train: bool) -> Facts:
+    from evo2.recipe import load_recipe
+
+    loaded = load_recipe(recipe, settings)
+    from evo2.coevolve import coevolve
+
+    _wait(coevolve(loaded, _absolute(out), train=train))
+    return status(out)
+
+
+def _absolute(path: StrPath) -> Path:
+    return Path(path).expanduser().resolve()
+
+
+def _wait(work: Coroutine[Any, Any, Any]) -> Any:
+    """Run on a loop and thread of our own, since a notebook's are taken. Ctrl-C cancels."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+
+    def drive() -> Any:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(asyncio.wait_for(task, None))
+
+    with ThreadPoolExecutor(1, "driver") as thread:
+        try:
+            return thread.submit(drive).result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)
+            raise

@@ -1,0 +1,102 @@
+"""The `evo2` command."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from evo2 import api
+from evo2.errors import Evo2Error
+from evo2.report import words
+
+app = typer.Typer(
+    help="Evolve an agent's harness, and train the model that evolves it.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+Recipe = Annotated[str, typer.Argument(help="A YAML file, or a shipped recipe's name.")]
+Settings = Annotated[list[str] | None, typer.Argument(help="Overrides, as key=value.")]
+Run = Annotated[Path, typer.Argument(help="A run's folder.")]
+Out = Annotated[Path, typer.Option(help="The folder to write. Repeat the command to resume.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def run(recipe: Recipe, out: Out, settings: Settings = None) -> None:
+    """Search, train the evolver, search again, and export."""
+    with _watching(out):
+        facts = api.run(recipe, *settings or [], out=out)
+    print(f"\n{words.outcome(facts)}\nThe best harness is in {out / 'export'}.")
+
+
+@app.command()
+def search(recipe: Recipe, out: Out, settings: Settings = None) -> None:
+    """Search for a better harness, without training."""
+    with _watching(out):
+        facts = api.search(recipe, *settings or [], out=out)
+    print(f"\n{words.outcome(facts)}")
+
+
+@app.command()
+def train(
+    method: Literal["sft", "grpo"],
+    runs: Annotated[list[str], typer.Argument(help="Runs' folders, then key=value overrides.")],
+    out: Out,
+) -> None:
+    """Train an adapter for the evolver on earlier runs."""
+    settings = [run for run in runs if "=" in run and not Path(run).exists()]
+    with _watching(out):
+        facts = api.train(method, [run for run in runs if run not in settings], *settings, out=out)
+    stage = facts["stages"][method]
+    print(
+        f"The adapter is in {out}."
+        if stage["adapter"]
+        else f"No adapter. {method} {stage['note']}."
+    )
+
+
+@app.command()
+def eval(
+    recipe: Recipe,
+    settings: Settings = None,
+    split: Annotated[
+        Literal["search", "test", "all"], typer.Option(help="Which tasks.")
+    ] = "search",
+    as_json: Json = False,
+) -> None:
+    """Score the recipe's harness."""
+    facts = api.eval(recipe, *settings or [], split=split)
+    print(json.dumps(facts) if as_json else words.score(facts))
+
+
+@app.command()
+def status(run: Run, as_json: Json = False) -> None:
+    """Show what a run has done so far."""
+    facts = api.status(run)
+    print(json.dumps(facts) if as_json else words.summary(facts))
+
+
+@app.command()
+def export(run: Run, out: Annotated[Path, typer.Option(help="The folder to write.")]) -> None:
+    """Write the best harness as a folder that runs without evo2."""
+    api.export(run, out=out)
+    print(f"The harness is in {out / 'harness'}. {out / 'README.md'} says how to run it.")
+
+
+def _watching(out: Path) -> Any:
+    from evo2.cli.live import watching
+
+    return watching(out)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
+    try:
+        app()
+    except (Evo2Error, OSError) as error:
+        sys.exit(f"Error: {words.printable(str(error))}")

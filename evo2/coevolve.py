@@ -1,0 +1,87 @@
+"""A run from start to end: rounds of search and training, then the winner and its test."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+from evo2.errors import Evo2Error, OutOfBudget
+from evo2.ledger.ledger import open_ledger
+from evo2.recipe import Recipe
+from evo2.rollout.setup import Job, open_evaluator
+from evo2.search.final import confirm, note_best, open_test
+from evo2.search.loop import Search
+from evo2.search.setup import begin, open_evolver
+from evo2.search.stages import Ending, run_stage, shares, stages_left, with_newest_evolver
+from evo2.search.tree import Tree
+from evo2.train.stages import grpo_stage, sft_stage
+
+log = logging.getLogger("evo2")
+
+
+def plan_of(recipe: Recipe, train: bool) -> list[str]:
+    evolver, rounds = recipe.need_evolver(), recipe.train.rounds * train
+    if rounds and (evolver.base_url or evolver.kind != "model"):
+        log.info("Training is skipped: it needs an evolver model that is loaded in this process.")
+        rounds = 0
+    plan = ["search 1"]
+    for number in range(1, rounds + 1):
+        plan += [f"sft {number}", f"grpo {number}", f"search {number + 1}"]
+    return [*plan, "confirm", "test"]
+
+
+async def coevolve(recipe: Recipe, out: Path, *, train: bool) -> None:
+    job, plan = Job.read(recipe, out), plan_of(recipe, train)
+    if not recipe.budget.model_dump(exclude_none=True):
+        raise Evo2Error(
+            "Set a budget: budget.tokens, budget.usd, budget.hours or budget.proposals."
+        )
+    with open_ledger(out, write=True) as ledger:
+        await begin(job, ledger)
+        if not (stages := stages_left(ledger, recipe, plan)):
+            return
+        ledger.set("stage", "starting")
+        await ledger.commit()
+        async with open_evaluator(job, ledger) as evaluator:
+            tree = Tree(evaluator)
+            if stages != ["test"]:  # by then, the winner is confirmed
+                note_best(tree)
+            for stage in stages:
+                evaluator.budget.stage, evaluator.budget.shares = stage, shares(plan, stage)
+                current = with_newest_evolver(recipe, ledger, out)
+                await run_stage(ledger, out, stage, partial(work, stage, current, tree, out))
+
+
+async def work(stage: str, recipe: Recipe, tree: Tree, out: Path) -> Ending:
+    ledger, evaluator = tree.ledger, tree.evaluator
+    checkpoint = out / "checkpoints" / stage.replace(" ", "-")
+    match stage.split()[0]:
+        case "search":
+            return await search(recipe, tree)
+        case "sft":
+            return await sft_stage(recipe, [ledger], checkpoint, evaluator.budget)
+        case "grpo":
+            return await grpo_stage(recipe, tree, checkpoint)
+        case "confirm":
+            await confirm(tree, recipe.search)
+            return Ending(f"the winner is {ledger.get('best')['id']}")
+    if not evaluator.tasks.test:
+        return Ending("skipped: with no test tasks, this run is unsealed")
+    await open_test(evaluator)
+    return Ending(f"{ledger.get('test', {}).get('n', 0)} of {len(evaluator.tasks.test)} tasks")
+
+
+async def search(recipe: Recipe, tree: Tree) -> Ending:
+    evaluator, seed = tree.evaluator, tree.ledger.get("seed")
+    settings, budget = recipe.need_evolver(), evaluator.budget
+    async with open_evolver(settings, budget, recipe.search.concurrency) as evolver:
+        search = Search(recipe.search, tree, evolver)
+        search.briefing.propose(seed, search.dice())  # refuses a harness that it cannot edit
+        try:
+            await evaluator.check_seed(seed)
+        except OutOfBudget:
+            if not tree.results(seed):
+                raise Evo2Error("The budget does not pay for one rollout. Raise it.") from None
+        note_best(tree)
+        await search.run()
+    made = [d for d in tree.decisions if d.stage == budget.stage and d.reply is not None]
+    return Ending(f"{len(made)} decisions, {sum(not d.refusal for d in made)} usable")

@@ -1,0 +1,98 @@
+"""The one prompt builder, for both roles, in search and in training."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+
+from evo2.evolver.diffs import changed_lines, fenced
+from evo2.evolver.units import Unit
+from evo2.harness import Harness
+from evo2.ledger.records import Decision, Trace
+from evo2.models.model import Request
+from evo2.recipe import Limits
+
+# From the fullest to the barest: characters for each text, model calls for each trace, and
+# items for each list. The harness itself is never shortened.
+DETAIL = ((2000, 3, None), (800, 1, None), (300, 1, 4), (200, 0, 2), (120, 0, 1), (120, 0, 0))
+
+
+class Attempt(NamedTuple):
+    score: float
+    trace: Trace
+
+
+class Case(NamedTuple):
+    input: str
+    now: Attempt
+    before: Attempt | None = None
+
+
+@dataclass
+class Brief:
+    """All that a prompt may show."""
+
+    harness: Harness
+    description: str
+    limits: Limits
+    can_prefill: bool  # the executor
+    cases: list[Case]
+    tried: list[Decision]
+    donors: list[Decision] = field(default_factory=list)
+    subject: Decision | None = None  # the edit to reflect on
+    unit: Unit | None = None
+
+
+def prompts(brief: Brief) -> Iterator[Request]:
+    """The same prompt in less and less detail."""
+    template = TEMPLATES.get_template("unit.j2" if brief.unit else "free.j2")
+    for width, calls, items in DETAIL[2:] if brief.unit else DETAIL:
+        lists = {"cases": brief.cases[:items], "tried": brief.tried[::-1][:items][::-1]}
+        text = template.render(vars(brief) | lists, width=width, calls=calls).strip()
+        text = text.encode(errors="replace").decode()
+        request: Request = {"messages": [{"role": "user", "content": text}]}
+        if brief.unit:
+            request |= {"prefill": f"```python\n{brief.unit.head}", "stop": ["\n"]}
+        yield request
+
+
+@jinja2.pass_context
+def short(context: Any, text: str) -> str:
+    half = context["width"] // 2
+    return text if len(text) <= 2 * half + 20 else f"{text[:half]} [...] {text[-half:]}"
+
+
+def outcome(decision: Decision) -> str:
+    if decision.refusal:
+        return f"Refused: {decision.refusal}."
+    pairs = decision.race + decision.panel
+    better = sum(pair.after > pair.before for pair in pairs)
+    worse = sum(pair.after < pair.before for pair in pairs)
+    return f"Gain {decision.gain or 0:+.3f} on {len(pairs)} tasks: {better} better, {worse} worse."
+
+
+def sent(call: dict[str, Any]) -> str:
+    if "error" in call:
+        return json.dumps(call["request"], ensure_ascii=False)
+    contents = [str(message.get("content")) for message in call["request"]["messages"]]
+    return "\n".join([*contents, call["request"].get("prefill") or ""]).rstrip()
+
+
+def received(call: dict[str, Any]) -> str:
+    if "error" in call:
+        return f"(refused: {call['error']})"
+    message = call["message"]
+    return message.get("content") or json.dumps(message.get("tool_calls") or "")
+
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+)
+TEMPLATES.filters |= {
+    f.__name__: f for f in (short, fenced, changed_lines, outcome, sent, received)
+}

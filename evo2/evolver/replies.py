@@ -1,0 +1,69 @@
+"""What a reply decides: its action, and the harness that it leads to."""
+
+import re
+from typing import NamedTuple
+
+from evo2.errors import Refused
+from evo2.evolver.edits import apply_edits, checked, find_edits, replace_unit
+from evo2.evolver.units import find_unit
+from evo2.harness import Harness
+from evo2.ledger.records import Action, Decision
+from evo2.runtime.chat import strip_reasoning
+
+MAX_REPLY = 2**20  # characters
+ACTION = re.compile(
+    r"(?im)^[-*`#> ]*(?:(?:action|decision)[*` ]*:[*` ]*(keep|revise|graft)\b[^\d\n]{0,20}(\d{0,3})"
+    r"|(keep)[*`. ]*$)"
+)
+
+
+class Outcome(NamedTuple):
+    action: Action
+    child: Harness | None = None
+    donor: Harness | None = None
+
+
+def interpret(decision: Decision, parent: Harness, donors: list[Harness]) -> Outcome:
+    """Raises Refused if the reply is unusable."""
+    reply = decision.reply or ""
+    if decision.finish_reason == "length":
+        raise Refused("truncated: the reply hit the token limit")
+    if len(reply) > MAX_REPLY:
+        raise Refused(f"the reply is over {MAX_REPLY} characters")
+    if decision.unit:
+        return _one_unit(decision, parent, donors)
+    reply = strip_reasoning(reply)
+    edits = find_edits(reply, parent)
+    if decision.role == "proposer":
+        return Outcome("edit", apply_edits(parent, edits))
+    stated = ACTION.findall(reply)
+    actions = {(action or bare).lower() for action, _, bare in stated}
+    if len(actions) > 1:
+        raise Refused("ambiguous: the reply names more than one action")
+    if actions == {"keep"}:
+        if any(edit.old is not None for edit in edits):
+            raise Refused("ambiguous: the reply says keep, but holds an edit")
+        return Outcome("keep")
+    if actions != {"graft"}:
+        return Outcome("revise", apply_edits(parent, edits))
+    number = int(stated[-1][1] or len(donors) == 1)
+    if not 1 <= number <= len(donors):
+        raise Refused(f"a graft needs the number of one of the {len(donors)} donors shown")
+    return Outcome("graft", apply_edits(parent, edits), donors[number - 1])
+
+
+def _one_unit(decision: Decision, parent: Harness, donors: list[Harness]) -> Outcome:
+    """The reply is the rest of one line. A reflector's action is read from what it wrote."""
+    assert decision.unit and decision.reply is not None
+    unit = find_unit(parent, *decision.unit)
+    assert unit
+    value = decision.reply.partition("\n")[0].strip()
+    if decision.role == "reflector" and value == unit.value:
+        return Outcome("keep")
+    child = checked(parent, replace_unit(parent, unit, f"{unit.head} {value}"))
+    if decision.role == "proposer":
+        return Outcome("edit", child)
+    for donor in donors:
+        if (theirs := find_unit(donor, *decision.unit)) and theirs.value == value:
+            return Outcome("graft", child, donor)
+    return Outcome("revise", child)

@@ -1,0 +1,1 @@
+"""Models behind an endpoint or in this process."""

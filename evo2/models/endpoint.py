@@ -1,0 +1,120 @@
+"""A model behind an OpenAI-compatible endpoint."""
+
+import json
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import aiohttp
+
+from evo2 import recipe
+from evo2.errors import Evo2Error, Outage, Rejected, Unavailable
+from evo2.models.checkpoint import weights_name
+from evo2.models.model import Reply, Request
+from evo2.runtime.chat import OWNERS, Dialect
+
+BYTES_PER_TOKEN = 3  # low for prose and code alike, so estimates run high
+GREETING_SECONDS = 15
+
+
+@asynccontextmanager
+async def connect(settings: recipe.Model, role: str) -> AsyncIterator["Endpoint"]:
+    key = os.environ.get(settings.api_key_env, "").strip() if settings.api_key_env else ""
+    if settings.api_key_env and not key:
+        raise Evo2Error(f"The variable that {role}.api_key_env names is empty or not set.")
+    async with aiohttp.ClientSession(
+        headers={"Authorization": f"Bearer {key}"} if key else None,
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(settings.timeout),
+        trust_env=True,
+    ) as session:
+        endpoint = Endpoint(settings, role, session, key)
+        await endpoint.greet()
+        yield endpoint
+
+
+class Endpoint:
+    def __init__(
+        self, settings: recipe.Model, role: str, session: aiohttp.ClientSession, key: str
+    ) -> None:
+        self.url, self.session, self.key, self.role = settings.base_url, session, key, role
+        self.name = f"The {role} at {self.url}"
+        self.weights = weights_name(settings)
+        self.dialect = Dialect(settings.model, settings.prefill)
+        self.context: int | None = None
+        self.parameters: int | None = None
+        self.can_prefill = bool(settings.prefill)
+
+    async def greet(self) -> None:
+        """See, free of charge, that the server is there, and learn what it can do."""
+        try:
+            timeout = aiohttp.ClientTimeout(GREETING_SECONDS)
+            async with self.session.get(f"{self.url}/models", timeout=timeout) as response:
+                text = await response.text(errors="replace")
+        except (aiohttp.ClientError, TimeoutError) as error:
+            reason = str(error) or "no answer"
+            raise Evo2Error(
+                f"{self.name} is unreachable ({reason}). Check {self.role}.base_url."
+            ) from None
+        with suppress(ValueError, LookupError, TypeError, AttributeError):  # the route is optional
+            models = json.loads(text)["data"]
+            entry = next((m for m in models if m["id"] == self.dialect.model), models[0])
+            self.dialect.prefill = self.dialect.prefill or OWNERS.get(entry.get("owned_by"))
+            self.can_prefill = bool(self.dialect.prefill)
+            self.context = entry.get("max_model_len") or entry["meta"]["n_ctx"]
+
+    def count(self, request: Request) -> int:
+        return _estimate([request["messages"], request.get("prefill")])
+
+    async def complete(self, request: Request) -> Reply:
+        try:
+            body = self.dialect.body(request)
+        except ValueError as error:
+            raise Rejected(str(error)) from None
+        try:
+            async with self.session.post(f"{self.url}/chat/completions", json=body) as response:
+                text = await response.text(errors="replace")
+        except (aiohttp.ClientError, TimeoutError) as error:
+            reached = not isinstance(error, aiohttp.ClientConnectorError)
+            raise Unavailable(f"{self.name} gave no reply: {error!r}", crashed=reached) from None
+        if response.status == 200:
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                return self._reply(request, json.loads(text))
+        status = response.status
+        text = text.replace(self.key, "[key]") if self.key else text
+        detail = f"HTTP {status}: {' '.join(text.split())[:400]}"
+        if status in (401, 402, 403):
+            raise Outage(f"{self.name} refused the key ({detail}). Check {self.role}.api_key_env.")
+        if status in (404, 405):
+            raise Outage(f"{self.name} has no such model or route ({detail}).")
+        if status in (400, 413, 422):
+            if self.dialect.learn(body, text):
+                return await self.complete(request)
+            raise Rejected(detail)
+        wait = response.headers.get("Retry-After", "")
+        raise Unavailable(
+            f"{self.name} failed with {detail}",
+            crashed=status not in (429, 503),
+            retry_after=int(wait) if wait.isdecimal() else 0,
+        )
+
+    def _reply(self, request: Request, response: Any) -> Reply:
+        message = self.dialect.message(request, response)
+        if isinstance(content := message.get("content"), list):
+            content = "".join(part.get("text", "") for part in content)
+        message["content"] = content and content.encode(errors="replace").decode()
+        finish_reason = str(response["choices"][0].get("finish_reason") or "stop")
+        if finish_reason in ("error", "abort"):
+            raise ValueError("the server gave up")
+        usage = response.get("usage") or {}
+        read = int(usage.get("prompt_tokens") or 0)
+        # Some servers count reasoning in the total alone.
+        written = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - read)
+        if not read + written:
+            read, written = self.count(request), _estimate(message)
+        return Reply(message, finish_reason, read, int(written))
+
+
+def _estimate(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace")) // BYTES_PER_TOKEN

@@ -1,0 +1,177 @@
+"""Continuous batching for a transformers model.
+
+Each step feeds the model one flat row: a token of every reply being written, then as many waiting
+prompt tokens as fit. Attention runs for each sequence on its own keys and values, so there is no
+padding, and a new prompt starts from the longest prefix that an earlier one has computed.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import accumulate
+from os.path import commonpath
+from typing import Any
+
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+
+STEP_TOKENS = 512
+ACTIVE_BYTES = 2**31  # keys and values of running sequences; one sequence may exceed it
+KEPT_BYTES = 2**30  # and of finished ones, kept for their prefixes
+WORTH_WAITING = 16  # tokens of a prefix that another sequence is about to compute
+
+
+@dataclass(eq=False)
+class Sequence:
+    prompt: list[int]
+    max_tokens: int
+    temperature: float
+    top_p: float
+    top_k: int
+    seed: int
+    stops: Callable[[list[int]], bool]
+    banned: list[int] = field(default_factory=list)  # as the reply's first token
+    reply: list[int] = field(default_factory=list)
+    finish_reason: str = ""
+    computed: int = 0  # tokens whose keys and values are in `cache`
+    cache: torch.Tensor | None = None  # layer, key or value, 1, head, token, dimension
+
+    def __post_init__(self) -> None:
+        self.generator = torch.Generator().manual_seed(self.seed)
+
+    def sample(self, logits: torch.Tensor) -> None:
+        if self.banned and not self.reply:
+            logits[self.banned] = -torch.inf
+        if self.temperature:
+            chances = (logits.float().cpu() / max(self.temperature, 1e-4)).softmax(-1)
+            if self.top_p < 1 or self.top_k:
+                ranked, order = chances.sort(descending=True)
+                cut = ranked.cumsum(0) - ranked >= self.top_p
+                cut[self.top_k or len(cut) :] = True
+                chances[order[1:][cut[1:]]] = 0
+            token = int(torch.multinomial(chances, 1, generator=self.generator))
+        else:
+            token = int(logits.argmax())
+        self.reply.append(token)
+        if self.stops(self.reply):
+            self.finish_reason = "stop"
+        elif len(self.reply) >= self.max_tokens:
+            self.finish_reason = "length"
+
+
+class Engine:
+    """Not thread-safe, except for appending to `waiting`."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.waiting: deque[Sequence] = deque()
+        self.active: list[Sequence] = []
+        self.kept: deque[Sequence] = deque()
+        config = model.config.get_text_config()
+        heads = config.num_attention_heads
+        width = getattr(config, "head_dim", None) or config.hidden_size // heads
+        self.shape = config.num_hidden_layers, getattr(config, "num_key_value_heads", heads), width
+        self.token_bytes = 2 * torch.Size(self.shape).numel() * model.dtype.itemsize
+
+    @torch.inference_mode()
+    def step(self) -> list[Sequence]:
+        """Advance every running sequence, and return those that have finished."""
+        self._admit()
+        room, spans, ids = STEP_TOKENS, [], []
+        positions: list[int] = []
+        for sequence in sorted(self.active, key=lambda sequence: not sequence.reply):
+            start = sequence.computed
+            if new := sequence.reply[-1:] or sequence.prompt[start : start + max(room, 0)]:
+                spans.append((sequence, len(new)))
+                ids += new
+                positions += range(start, start + len(new))
+                room -= len(new)
+        ends = list(accumulate(length for _, length in spans))
+        device = self.model.device
+        usual = self.model.config._attn_implementation
+        self.model.config._attn_implementation = "evo2"
+        try:
+            logits = self.model(
+                input_ids=torch.tensor([ids], device=device),
+                position_ids=torch.tensor([positions], device=device),
+                logits_to_keep=torch.tensor(ends, device=device) - 1,
+                use_cache=False,
+                spans=spans,
+            ).logits[0]
+        finally:
+            self.model.config._attn_implementation = usual
+        for (sequence, length), row in zip(spans, logits, strict=True):
+            sequence.computed += length
+            if sequence.computed >= len(sequence.prompt):
+                sequence.sample(row)
+        finished = [sequence for sequence in self.active if sequence.finish_reason]
+        self.active = [sequence for sequence in self.active if not sequence.finish_reason]
+        self.kept += finished
+        while self._bytes(self.kept) > KEPT_BYTES:
+            self.kept.popleft().cache = None
+        return finished
+
+    def _admit(self) -> None:
+        for _ in range(len(self.waiting)):
+            unread = sum(max(len(s.prompt) - s.computed, 0) for s in self.active)
+            if unread >= STEP_TOKENS or self._bytes(self.active) > ACTIVE_BYTES:
+                return
+            new = self.waiting[0]
+            shared = {
+                other: len(commonpath([new.prompt[:-1], other.prompt]))  # type: ignore[list-item]
+                for other in (*self.kept, *self.active)
+            }
+            source = max(shared, key=lambda s: min(shared[s], s.computed), default=None)
+            ready = min(shared[source], source.computed) if source else 0
+            if max(shared.values(), default=0) - ready > WORTH_WAITING:
+                self.waiting.rotate(-1)
+                continue
+            layers, heads, width = self.shape
+            new.cache = torch.empty(
+                (layers, 2, 1, heads, len(new.prompt) + new.max_tokens, width),
+                dtype=self.model.dtype,
+                device=self.model.device,
+            )
+            if source and source.cache is not None:
+                new.cache[..., :ready, :] = source.cache[..., :ready, :]
+                new.computed = ready
+            self.active.append(self.waiting.popleft())
+
+    def _bytes(self, sequences: deque[Sequence] | list[Sequence]) -> int:
+        return int(self.token_bytes * sum(len(s.prompt) + s.max_tokens for s in sequences))
+
+
+def _attend(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: None,
+    *,
+    spans: list[tuple[Sequence, int]],
+    scaling: float | None = None,
+    sliding_window: int | None = None,
+    **_: Any,
+) -> tuple[torch.Tensor, None]:
+    lengths = [length for _, length in spans]
+    fresh = torch.stack([key, value]).split(lengths, dim=3)  # type: ignore[no-untyped-call]
+    queries = query.split(lengths, dim=2)  # type: ignore[no-untyped-call]
+    outputs = []
+    for (sequence, length), new, asking in zip(spans, fresh, queries, strict=True):
+        assert sequence.cache is not None
+        start, end = sequence.computed, sequence.computed + length
+        cache = sequence.cache[module.layer_idx].narrow(3, 0, end)
+        cache.narrow(3, start, length).copy_(new)
+        keys, values = cache.unbind()
+        mask = None
+        if length > 1 or sliding_window:
+            mask = query.new_ones((length, end), dtype=torch.bool).tril(start)
+            mask = mask.triu(start - sliding_window + 1) if sliding_window else mask
+        outputs.append(
+            scaled_dot_product_attention(asking, keys, values, mask, scale=scaling, enable_gqa=True)
+        )
+    return torch.cat(outputs, dim=2).transpose(1, 2).contiguous(), None
+
+
+AttentionInterface.register("evo2", _attend)

@@ -1,0 +1,27 @@
+"""From settings to a model."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+
+from evo2 import recipe
+from evo2.errors import Evo2Error
+from evo2.models.endpoint import connect
+from evo2.models.model import Model
+
+
+def need_train_extra(purpose: str) -> None:
+    if not all(map(find_spec, ("torch", "transformers", "peft", "trl"))):
+        raise Evo2Error(f'{purpose} needs the train extra: pip install ".[train]" in the checkout.')
+
+
+@asynccontextmanager
+async def open_model(settings: recipe.Model, role: str) -> AsyncIterator[Model]:
+    if settings.base_url:
+        async with connect(settings, role) as endpoint:
+            yield endpoint
+    else:
+        need_train_extra(f"With no {role}.base_url, the {role} runs in this process, which")
+        from evo2.models.local import LocalModel
+
+        yield LocalModel.load(settings)

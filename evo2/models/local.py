@@ -1,0 +1,167 @@
+"""A transformers model in this process."""
+
+import asyncio
+import os
+import random
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, Self
+
+import jinja2
+import torch
+import transformers
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from evo2 import recipe
+from evo2.errors import Evo2Error, Outage, Rejected
+from evo2.models.branching import branch
+from evo2.models.checkpoint import base_and_adapter, weights_name
+from evo2.models.engine import Engine, Sequence
+from evo2.models.model import Reply, Request
+
+# All models take turns on one thread, since each step uses every core.
+TORCH_THREAD = ThreadPoolExecutor(1, "torch")
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    max_tokens: int = Field(1024, ge=1)
+    temperature: float = Field(0, ge=0)
+    top_p: float = Field(1, ge=0, le=1)
+    top_k: int = Field(0, ge=0)
+    seed: int | None = Field(None, ge=0, lt=2**63)
+    stop: str | list[str] | None = None
+    stems: list[str] = []  # lines that the reply may start along
+    avoid: list[str] = []  # lines that it must then part from
+
+
+def load_tokenizer(settings: recipe.Model) -> Any:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    transformers.logging.disable_progress_bar()
+    name, _ = base_and_adapter(settings)
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    except (OSError, ValueError) as error:
+        raise Evo2Error(
+            f"Cannot load '{name}' in this process: {str(error).splitlines()[0]} "
+            "For a model behind an endpoint, set its base_url."
+        ) from None
+    if not tokenizer.chat_template:
+        raise Evo2Error(f"'{name}' has no chat template. Choose an instruction-tuned model.")
+    return tokenizer
+
+
+def load_weights(settings: recipe.Model, *, trainable: bool = False) -> Any:
+    name, adapter = base_and_adapter(settings)
+    gpu = torch.cuda.is_available()
+    dtype = torch.bfloat16 if gpu else torch.float32  # most CPUs are far slower in bfloat16
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        name, dtype=dtype, device_map="cuda" if gpu else None
+    )
+    if adapter:
+        import peft
+
+        model = peft.PeftModel.from_pretrained(model, str(adapter), is_trainable=trainable)
+    return model.eval()
+
+
+def context_of(model: Any) -> int:
+    return int(model.config.get_text_config().max_position_embeddings)
+
+
+def prompt_ids(tokenizer: Any, request: Request) -> list[int]:
+    """The one way from a request to tokens, in search and in training."""
+    text = tokenizer.apply_chat_template(
+        request["messages"], add_generation_prompt=True, tokenize=False
+    )
+    text += request.get("prefill") or ""
+    return list(tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+
+
+class LocalModel:
+    can_prefill = True
+
+    def __init__(self, model: Any, tokenizer: Any, weights: str) -> None:
+        self.model, self.tokenizer, self.weights = model, tokenizer, weights
+        self.window = context_of(model)
+        self.context: int | None = self.window
+        self.parameters: int | None = model.num_parameters()
+        ends = model.generation_config.eos_token_id
+        self.ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self.engine = Engine(model)
+        self.line = cache(lambda text: tokenizer.encode(text + "\n", add_special_tokens=False))
+        self.pending: dict[Sequence, asyncio.Future[None]] = {}
+        self.pump: asyncio.Task[None] | None = None
+
+    @classmethod
+    def load(cls, settings: recipe.Model) -> Self:
+        tokenizer = load_tokenizer(settings)
+        return cls(load_weights(settings), tokenizer, weights_name(settings))
+
+    def reweigh(self, weights: str) -> None:
+        """Call after training has changed the weights, which outdates every cached prefix."""
+        self.weights, self.engine = weights, Engine(self.model)
+
+    def count(self, request: Request) -> int:
+        return len(prompt_ids(self.tokenizer, request))
+
+    async def complete(self, request: Request) -> Reply:
+        try:
+            options = Options(
+                **{k: v for k, v in request.items() if k not in ("messages", "prefill")}
+            )
+            prompt = prompt_ids(self.tokenizer, request)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise Rejected(f"option {first['loc'][0]}: {first['msg']}") from None
+        except (jinja2.TemplateError, TypeError, ValueError) as error:
+            raise Rejected(f"the messages do not fit the chat template: {error}") from None
+        if len(prompt) >= self.window:
+            raise Rejected(f"the prompt has {len(prompt)} tokens; the context holds {self.window}")
+        stops = [options.stop] if isinstance(options.stop, str) else options.stop or []
+        stops = list(filter(None, stops))
+        reach = max(map(len, stops), default=0) + 4
+
+        def ends(reply: list[int]) -> bool:
+            tail = self.tokenizer.decode(reply[-reach:]) if stops else ""
+            return reply[-1] in self.ends or any(stop in tail for stop in stops)
+
+        seed = random.getrandbits(63) if options.seed is None else options.seed
+        room = min(options.max_tokens, self.window - len(prompt))
+        stems, avoid = (
+            [self.line(text) for text in lines] for lines in (options.stems, options.avoid)
+        )
+        start, banned = branch(stems, avoid, room - 1, random.Random(seed))
+        sequence = Sequence(
+            prompt + start,
+            room - len(start),
+            options.temperature,
+            options.top_p,
+            options.top_k,
+            seed,
+            ends,
+            banned,
+        )
+        done = self.pending[sequence] = asyncio.get_running_loop().create_future()
+        self.engine.waiting.append(sequence)
+        if self.pump is None or self.pump.done():
+            self.pump = asyncio.create_task(self._pump())
+        await asyncio.shield(done)
+        tokens = start + sequence.reply
+        text = self.tokenizer.decode([token for token in tokens if token not in self.ends])
+        for stop in stops:
+            text = text.partition(stop)[0]
+        message = {"role": "assistant", "content": text}
+        return Reply(message, sequence.finish_reason, len(prompt), len(tokens), tokens)
+
+    async def _pump(self) -> None:
+        loop = asyncio.get_running_loop()
+        try:
+            while self.pending:
+                for sequence in await loop.run_in_executor(TORCH_THREAD, self.engine.step):
+                    self.pending.pop(sequence).set_result(None)
+        except Exception as error:
+            self.engine = Engine(self.model)
+            while self.pending:
+                self.pending.popitem()[1].set_exception(Outage(f"{self.weights} failed: {error!r}"))

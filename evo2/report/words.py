@@ -1,0 +1,118 @@
+"""A run's facts in plain words."""
+
+import re
+from typing import Any
+
+Facts = dict[str, Any]
+CHANGE_LINES = 12
+
+
+def printable(text: str) -> str:
+    """Models' text must not reach a terminal as control codes."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
+
+
+def interval(facts: Facts, sign: str) -> str:
+    low, high = facts["interval"]
+    scope = "" if facts["by_group"] else ", by task, for these groups only"
+    return f"95% interval {low:{sign}.3f} to {high:{sign}.3f}{scope}"
+
+
+def verdict(status: Facts) -> str:
+    test, kind = status["test"], "synthetic " * status["synthetic"]
+    if not status["best"]:
+        return "No harness has been scored."
+    if not test:
+        reason = (
+            "This run is unsealed (tasks.test is 0)"
+            if not status["sealed"]
+            else "The sealed test has not been run"
+        )
+        best = status["best"]
+        return (
+            f"{reason}. On the {kind}search tasks the best harness scores about "
+            f"{best['score']:.3f}, {best['gain']:+.3f} over the seed, which is likely too high."
+        )
+    where = f"On the sealed test ({test['n']} {kind}tasks in {test['groups']} groups)"
+    if test["harness"] == status["seed"]:
+        lines = [f"No edit beat the seed. {where} it scores {test['seed']:.3f}."]
+    else:
+        low, high = test["interval"]
+        meaning = (
+            "The interval is above 0: the best harness beats the seed."
+            if low > 0
+            else "The interval is below 0: the seed is better."
+            if high < 0
+            else "The interval includes 0, so this run shows no real gain."
+        )
+        lines = [
+            f"{where} the score went from {test['seed']:.3f} to {test['best']:.3f}:",
+            f"a gain of {test['gain']:+.3f} ({interval(test, '+')}).",
+            meaning,
+        ]
+    if test["n"] < test["planned"]:
+        lines.append(f"The budget paid for {test['n']} of the {test['planned']} test tasks.")
+    if test["openings"] > 1:
+        lines.append(f"The test has been opened {test['openings']} times, which weakens it.")
+    return "\n".join(lines)
+
+
+def decision_line(decision: Facts) -> str:
+    added = [line[1:].strip() for line in decision["change"].split("\n") if line.startswith("+")]
+    outcome = (
+        f"refused: {decision['refusal']}"
+        if decision["refusal"]
+        else "no change"
+        if decision["action"] == "keep"
+        else f"{decision['gain'] or 0:+.3f} on {decision['tasks']} tasks  {' '.join(added)}"
+    )
+    line = f"#{decision['id']} {decision['role']} {decision['action'] or 'edit'}: {outcome}"
+    return printable(line)[:120]
+
+
+def spending(status: Facts) -> str:
+    formats = {"tokens": ",.0f", "usd": ".2f", "hours": ".2f", "proposals": ".0f"}
+    parts = [
+        f"{status[unit]:{form}}"
+        + (f" of {status['budget'][unit]:{form}}" if unit in status["budget"] else "")
+        + f" {unit}"
+        for unit, form in formats.items()
+        if unit in status["budget"] or unit in ("tokens", "hours")
+    ]
+    return ", ".join(parts)
+
+
+def summary(status: Facts) -> str:
+    lines = [f"{stage}: {entry['note']}" for stage, entry in status["stages"].items()]
+    if not status["finished"]:
+        lines.append(f"{status['stage']}: not finished")
+    lines.append(
+        f"{status['decisions']} decisions, {status['nodes']} harnesses, "
+        f"{status['rollouts']} rollouts; spent {spending(status)}."
+    )
+    return "\n".join([*lines, "", outcome(status)])
+
+
+def outcome(status: Facts) -> str:
+    """What changed, and by how much."""
+    lines = []
+    for step in status["best"]["lineage"] if status["best"] else []:
+        change = step["change"].split("\n")
+        more = [f"... {len(change) - CHANGE_LINES} more lines"] * (len(change) > CHANGE_LINES)
+        lines.append(f"Edit #{step['id']}, by the {step['role']} in {step['stage']}:")
+        lines += [f"  {line}" for line in change[:CHANGE_LINES] + more]
+    return printable("\n".join([*lines, verdict(status)]))
+
+
+def score(facts: Facts) -> str:
+    kind = "synthetic " * facts["synthetic"] + {"all": ""}.get(facts["split"], f"{facts['split']} ")
+    lines = [
+        f"Score {facts['score']:.3f} ({interval(facts, '')}) on {facts['n']} {kind}tasks.",
+        f"A task takes {facts['tokens_per_task']:,.0f} tokens "
+        f"and {facts['calls_per_task']:.1f} calls.",
+    ]
+    if facts["n"] < facts["planned"]:
+        lines.append(f"The budget paid for {facts['n']} of the {facts['planned']} tasks.")
+    if facts["crashes"]:
+        lines.append(f"{facts['crashes']} rollouts crashed. The first:\n{facts['first_error']}")
+    return printable("\n".join(lines))

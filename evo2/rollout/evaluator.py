@@ -1,0 +1,119 @@
+"""The one evaluator, for search, `eval`, GRPO's rewards and the final test."""
+
+import asyncio
+import shutil
+from collections import Counter
+from collections.abc import Awaitable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from evo2.errors import Evo2Error, OutOfBudget
+from evo2.ledger.records import Pair, Result, Trial
+from evo2.rollout.gateway import Gateway, Shared
+from evo2.rollout.rollout import Rollout
+from evo2.sandbox.bubblewrap import Sandbox
+from evo2.tasks.taskset import TaskSet
+
+T = TypeVar("T")
+TRIES = 5  # tasks on which a seed must crash to count as broken
+
+
+async def affordable(jobs: Iterable[Awaitable[T]]) -> list[T]:
+    """Run jobs together, and return the results of those that the budget paid for."""
+
+    async def attempt(job: Awaitable[T]) -> list[T]:
+        try:
+            return [await job]
+        except OutOfBudget:
+            return []
+
+    tasks = [asyncio.create_task(attempt(job)) for job in jobs]
+    try:
+        return [result for results in await asyncio.gather(*tasks) for result in results]
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+class Evaluator:
+    def __init__(
+        self, tasks: TaskSet, sandbox: Sandbox, gateway: Gateway, concurrency: int, scratch: Path
+    ) -> None:
+        self.tasks, self.sandbox, self.gateway, self.scratch = tasks, sandbox, gateway, scratch
+        self.ledger, self.budget = gateway.ledger, gateway.budget
+        self.results = cache(self.ledger.results)
+        self.slots = asyncio.Semaphore(concurrency)
+        self.rollouts: Shared[Result] = Shared()
+        self.users: Counter[str] = Counter()
+
+    async def score(self, harness: str, trial: Trial) -> Result:
+        """Run a rollout, unless the ledger has it."""
+        if trial in self.results(harness):
+            return self.results(harness)[trial]
+        return await self.rollouts.run((harness, trial), lambda: self._run(harness, trial))
+
+    async def pair(self, before: str, after: str, trial: Trial) -> Pair:
+        results = await asyncio.gather(self.score(before, trial), self.score(after, trial))
+        return Pair(*trial, results[0].score, results[1].score)
+
+    async def pairs(self, before: str, after: str, trials: list[Trial]) -> list[Pair]:
+        """Raises OutOfBudget unless all were paid for."""
+        pairs = await affordable(self.pair(before, after, trial) for trial in trials)
+        if len(pairs) < len(trials):
+            raise OutOfBudget
+        return pairs
+
+    async def check_import(self, harness: str) -> None:
+        rollout = Rollout(self.sandbox, self.gateway, self.tasks.by_id[self.tasks.search[0]], 0)
+        with self._folder(harness) as folder:
+            trace = await rollout.run(folder, import_only=True)
+        if trace.error:
+            hint = "\nOnly the standard library is available." * ("ModuleNotFound" in trace.error)
+            raise Evo2Error(f"The harness does not load:\n{trace.error}{hint}")
+
+    async def check_seed(self, harness: str) -> None:
+        """Try tasks one at a time, so that a broken seed costs next to nothing."""
+        trials = [Trial(task) for task in self.tasks.search[:TRIES]]
+        for trial in trials:
+            result = await self.score(harness, trial)
+            trace = self.ledger.trace(harness, trial)
+            rejected = [call["error"] for call in trace.calls if "error" in call]
+            if not result.crashed and not (rejected and len(rejected) == result.calls):
+                return
+        raise Evo2Error(
+            f"The harness failed on all of the first {len(trials)} tasks. "
+            f"On task {trial.task}:\n{trace.error or rejected[0]}"
+        )
+
+    async def _run(self, harness: str, trial: Trial) -> Result:
+        task = self.tasks.by_id[trial.task]
+        async with self.slots:
+            if self.budget.left("hours") <= 0:
+                raise OutOfBudget("hours")
+            rollout = Rollout(self.sandbox, self.gateway, task, trial.repeat)
+            with self._folder(harness) as folder:
+                trace = await rollout.run(folder)
+            score = 0.0
+            if not trace.error:
+                score, trace.feedback = await self.tasks.grade(task, trace.answer)
+        result = self.results(harness)[trial] = rollout.result(score)
+        self.ledger.add_rollout(harness, trial, result, trace)
+        return result
+
+    @contextmanager
+    def _folder(self, harness: str) -> Iterator[Path]:
+        """The harness's files on disk, for as long as a rollout uses them."""
+        folder = self.scratch / harness
+        if not self.users[harness]:
+            self.ledger.harness(harness).write(folder)
+            for path in (folder, *folder.rglob("*")):
+                path.chmod(0o755)
+        self.users[harness] += 1
+        try:
+            yield folder
+        finally:
+            self.users[harness] -= 1
+            if not self.users[harness]:
+                shutil.rmtree(folder)

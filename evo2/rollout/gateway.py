@@ -1,0 +1,108 @@
+"""The only way to a model: replay a stored reply, or pay for a new one and store it."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Callable, Coroutine, Hashable
+from itertools import count
+from typing import Any, Generic, TypeVar
+
+from evo2 import recipe
+from evo2.errors import Outage, Rejected, Unavailable
+from evo2.models.model import Model, Reply, Request
+from evo2.rollout.budget import Budget
+
+T = TypeVar("T")
+log = logging.getLogger("evo2")
+FIRST_WAIT, LONGEST_WAIT = 0.1, 8.0
+STRIKES = 5
+PING = {"messages": [{"role": "user", "content": "ping"}], "max_tokens": 1}
+
+
+class Shared(Generic[T]):
+    """Work in flight. All who ask for one key wait for one task, which outlives them."""
+
+    def __init__(self) -> None:
+        self.tasks: dict[Hashable, asyncio.Task[T]] = {}
+
+    async def run(self, key: Hashable, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        def forget(task: asyncio.Task[T]) -> None:
+            del self.tasks[key]
+            if not task.cancelled():
+                task.exception()  # nobody may be left to see it
+
+        if key not in self.tasks:
+            self.tasks[key] = asyncio.create_task(start())
+            self.tasks[key].add_done_callback(forget)
+        return await asyncio.shield(self.tasks[key])
+
+    async def cancel(self) -> None:
+        for task in self.tasks.values():
+            task.cancel()
+        await asyncio.gather(*self.tasks.values(), return_exceptions=True)
+
+
+class Gateway:
+    def __init__(
+        self, role: str, model: Model, settings: recipe.Model, budget: Budget, concurrency: int
+    ) -> None:
+        self.role, self.model, self.settings, self.budget = role, model, settings, budget
+        self.ledger = budget.ledger
+        self.slots = asyncio.Semaphore(concurrency)
+        self.calls: Shared[Reply] = Shared()
+        self.quiet_until = 0.0
+
+    async def call(self, key: str, request: Request) -> tuple[Reply, bool]:
+        """The reply, and whether this caller paid for it."""
+        joined = key in self.calls.tasks
+        if not joined and (stored := self.ledger.reply(key)):
+            return Reply(**stored), False
+        return await self.calls.run(key, lambda: self._pay(key, request)), not joined
+
+    async def _pay(self, key: str, request: Request) -> Reply:
+        async with self.slots, self.budget.reserve(self.role):
+            reply = await self._insist(request)
+            self._charge(reply)
+            self.ledger.add_call(key, request, vars(reply))
+        await self.ledger.commit()
+        return reply
+
+    def _charge(self, reply: Reply) -> None:
+        price = self.settings.price or recipe.Price(input=0, output=0)
+        usd = (reply.prompt_tokens * price.input + reply.completion_tokens * price.output) / 1e6
+        self.budget.charge(self.role, reply.tokens, usd)
+
+    async def _insist(self, request: Request) -> Reply:
+        deadline, strikes = None, 0
+        for attempt in count():
+            try:
+                return await self.model.complete(request)
+            except Unavailable as error:
+                failure = error
+            now = time.monotonic()
+            deadline = deadline or now + self.settings.patience
+            # Each strike takes one more ping, so that no pattern of flakiness passes for guilt.
+            suspect = failure.crashed and attempt > 1 and await self._answers(strikes + 1)
+            strikes = strikes + 1 if suspect else 0
+            if strikes == STRIKES:
+                raise Rejected(f"the request keeps failing while others succeed. {failure}")
+            if now >= deadline and not strikes:
+                raise Outage(f"{failure}. The run is paused: repeat the command to resume it.")
+            if attempt > 3 and now > self.quiet_until:
+                self.quiet_until = now + 60
+                log.warning(f"{failure}. Retrying for up to {deadline - now:.0f} s.")
+            wait = min(FIRST_WAIT * 2 ** min(attempt - strikes, 10), LONGEST_WAIT)
+            wait = max(wait * random.uniform(0.5, 1), failure.retry_after)
+            await asyncio.sleep(min(wait, max(deadline - now, FIRST_WAIT)))
+        raise AssertionError
+
+    async def _answers(self, pings: int) -> bool:
+        for _ in range(pings):
+            try:
+                self._charge(await self.model.complete(PING))
+            except Rejected:
+                continue  # a server that can object is up
+            except Unavailable:
+                return False
+        return True

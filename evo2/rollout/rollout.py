@@ -1,0 +1,139 @@
+"""One harness on one task: the sandbox on one side, the executor's gateway on the other."""
+
+import asyncio
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from evo2 import runtime
+from evo2.errors import Rejected
+from evo2.hashing import digest
+from evo2.ledger.records import Result, Trace
+from evo2.models.model import Request
+from evo2.rollout.gateway import Gateway
+from evo2.sandbox.bubblewrap import Sandbox
+from evo2.sandbox.process import Ended, Process
+from evo2.tasks.task import Task
+
+RUNTIME = Path(runtime.__file__).parent
+MAIN = "import sys; sys.path.append('/opt'); from evo2_runtime.sandboxed import main; main()"
+OPTIONS = {
+    *("max_tokens", "temperature", "top_p", "top_k", "seed", "stop", "prefill"),
+    *("presence_penalty", "frequency_penalty", "reasoning_effort", "response_format"),
+    *("tools", "tool_choice", "parallel_tool_calls"),
+}
+
+
+class Rollout:
+    def __init__(self, sandbox: Sandbox, gateway: Gateway, task: Task, repeat: int) -> None:
+        self.sandbox, self.gateway, self.task, self.repeat = sandbox, gateway, task, repeat
+        self.limits = sandbox.limits
+        self.trace = Trace()
+        self.asked: Counter[str] = Counter()
+        self.tokens = self.paid_tokens = 0
+        self.waiting = 0
+        self.seconds_left = self.limits.seconds
+        self.clock: asyncio.Timeout | None = None
+
+    async def run(self, folder: Path, *, import_only: bool = False) -> Trace:
+        """The harness's own faults end up in the trace. All others are raised."""
+        mounts = {"/harness": folder, "/opt/evo2_runtime": RUNTIME}
+        job = {"input": self.task.input, "context": self.task.context, "import_only": import_only}
+        async with self.sandbox.start(MAIN, mounts) as process:
+            process.send(job | {"seed": digest(self.task.id, self.repeat)})
+            try:
+                async with asyncio.TaskGroup() as calls:
+                    await self._serve(process, calls)
+            except ExceptionGroup as group:
+                raise group.exceptions[0] from None
+        self.trace.log = process.log
+        if self.tokens > self.limits.tokens:
+            self.trace.error = f"token limit: used over {self.limits.tokens} tokens"
+        return self.trace
+
+    def result(self, score: float) -> Result:
+        crashed = bool(self.trace.error)
+        behaviour = digest(self.asked, self.trace.answer, crashed)
+        return Result(score, behaviour, crashed, self.asked.total(), self.tokens, self.paid_tokens)
+
+    async def _serve(self, process: Process, calls: asyncio.TaskGroup) -> None:
+        try:
+            async with asyncio.timeout(self.seconds_left) as self.clock:
+                while "call" in (message := await process.receive()):
+                    if self.asked.total() == self.limits.calls:
+                        raise Ended(f"call limit: made over {self.limits.calls} model calls")
+                    request = message.get("request")
+                    self.asked[key := digest(request)] += 1
+                    self.trace.calls.append(entry := {"request": request})
+                    self._wait(+1)
+                    answer = self._answer(process, message["call"], entry, self.asked[key])
+                    calls.create_task(answer)
+            part = "answer" if "answer" in message else "error"
+            setattr(self.trace, part, str(message.get(part)).encode(errors="replace").decode())
+        except TimeoutError:
+            self.trace.error = f"timeout: ran for over {self.limits.seconds:g} s"
+        except Ended as ended:
+            self.trace.error = str(ended)
+        finally:
+            self.clock = None
+            process.kill()
+
+    def _wait(self, change: int) -> None:
+        """The clock runs only while no call is open."""
+        self.waiting += change
+        if self.clock and not self.clock.expired():
+            now, deadline = asyncio.get_running_loop().time(), self.clock.when()
+            if deadline is not None:
+                self.seconds_left = deadline - now
+            self.clock.reschedule(None if self.waiting else now + self.seconds_left)
+
+    async def _answer(
+        self, process: Process, number: Any, entry: dict[str, Any], occurrence: int
+    ) -> None:
+        task, weights = self.task, self.gateway.model.weights
+        try:
+            request = entry["request"] = self._checked(entry["request"])
+            key = digest(task.id, self.repeat, weights, request, occurrence)
+            reply, paid = await self.gateway.call(key, request)
+            self.tokens += reply.tokens
+            self.paid_tokens += reply.tokens * paid
+            outcome: dict[str, Any] = {"message": reply.message}
+        except Rejected as rejected:
+            outcome = {"error": str(rejected)}
+        entry |= outcome
+        process.send({"call": number, **outcome})
+        self._wait(-1)
+
+    def _checked(self, request: Any) -> Request:
+        """Text and function tools only: a link or a hosted tool would be a way to the network."""
+        if self.tokens > self.limits.tokens:
+            raise Rejected("the token limit is reached")
+        options: Request = dict(request) if isinstance(request, dict) else {}
+        options.pop("model", None)
+        messages = options.pop("messages", None)
+        if not (messages and isinstance(messages, list) and all(map(_is_text, messages))):
+            raise Rejected("the prompt must be text, or a list of messages with role and text")
+        if unknown := options.keys() - OPTIONS:
+            raise Rejected(
+                f"unknown option {min(unknown)}; choose from {', '.join(sorted(OPTIONS))}"
+            )
+        tools = options.get("tools") or []
+        if not isinstance(tools, list) or not all(_has_type(tool, "function") for tool in tools):
+            raise Rejected("tools must be a list of function tools")
+        if not isinstance(options.get("prefill") or "", str):
+            raise Rejected("prefill must be text")
+        given = {name: value for name, value in options.items() if value is not None}
+        return self.gateway.settings.options | given | {"messages": messages}
+
+
+def _has_type(value: Any, kind: str) -> bool:
+    return isinstance(value, dict) and value.get("type") == kind
+
+
+def _is_text(message: Any) -> bool:
+    if not (isinstance(message, dict) and isinstance(message.get("role"), str)):
+        return False
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        return all(_has_type(part, "text") and part.keys() == {"type", "text"} for part in content)
+    return isinstance(content, str)

@@ -1,0 +1,75 @@
+"""Runs a harness on one task inside the sandbox, and talks to the gateway in JSON lines."""
+
+from __future__ import annotations
+
+import _thread
+import itertools
+import json
+import os
+import random
+import sys
+
+from .contract import Model, ModelError, Task, load
+
+TYPE_CHECKING = False  # importing typing would slow every rollout
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Link:
+    """Takes over standard input and output, so that the harness's prints go to the log."""
+
+    def __init__(self) -> None:
+        self.incoming, self.outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self.reading = _thread.allocate_lock()
+        self.numbers = itertools.count()
+        self.arrived: dict[int, Any] = {}
+
+    def read(self) -> Any:
+        return json.loads(self.incoming.readline())
+
+    def write(self, **message: Any) -> None:
+        self.outgoing.write(json.dumps(message).encode() + b"\n")
+        self.outgoing.flush()
+
+    def call(self, request: dict[str, Any]) -> Any:
+        """Safe for threads: whichever holds the lock files the next reply under its number."""
+        number = next(self.numbers)
+        self.write(call=number, request=request)
+        while number not in self.arrived:
+            if self.reading.acquire(timeout=0.02):
+                try:
+                    if number not in self.arrived:
+                        reply = self.read()
+                        self.arrived[reply["call"]] = reply
+                finally:
+                    self.reading.release()
+        reply = self.arrived.pop(number)
+        if "error" in reply:
+            raise ModelError(reply["error"])
+        return reply["message"]
+
+
+def describe(error: BaseException) -> str:
+    import traceback
+
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if frame.filename.startswith("/harness/")][-5:]
+    return "".join(traceback.format_list(own) + traceback.format_exception_only(error)).rstrip()
+
+
+def main() -> None:
+    link = Link()
+    job = link.read()
+    random.seed(job["seed"])
+    try:
+        solve = load("/harness")
+        task = Task(job["input"], job["context"], os.getcwd())
+        result = {"answer": "" if job["import_only"] else solve(task, Model(link.call))}
+    except BaseException as error:
+        result = {"error": describe(error)}
+    sys.stdout.flush()
+    link.write(**result)
+    os._exit(0)

@@ -1,0 +1,124 @@
+"""Chooses what the evolver is shown. It reads search tasks only."""
+
+import random
+from typing import NamedTuple
+
+from evo2.evolver.evolver import Evolver
+from evo2.evolver.prompts import Attempt, Brief, Case
+from evo2.evolver.units import Unit
+from evo2.ledger.records import Decision, Role, Trial
+from evo2.models.model import Request
+from evo2.search.tree import Tree
+
+TRIED = 8
+DONORS = 2
+PRIOR_TOKENS = 5000
+
+
+class Question(NamedTuple):
+    role: Role
+    parent: str
+    request: Request
+    unit: Unit | None
+    donors: list[Decision]
+
+
+class Briefing:
+    def __init__(self, tree: Tree, evolver: Evolver) -> None:
+        self.tree, self.evolver, self.ledger = tree, evolver, tree.ledger
+        self.evaluator, self.tasks = tree.evaluator, tree.evaluator.tasks
+
+    def propose(self, parent: str, rng: random.Random) -> Question:
+        failures = sorted(t for t, result in self.tree.results(parent).items() if result.score < 1)
+        # Siblings in time see the same traces, so that the server's prefix cache holds them.
+        steady = random.Random(f"{parent}/{len(self.tree.tried[parent]) // 64}")
+        picker = steady if self.evolver.by_unit else rng
+        shown = picker.sample(failures, min(len(failures), self.evolver.settings.traces))
+        cases = [Case(self.tasks.by_id[t.task].input, self._attempt(parent, t)) for t in shown]
+        unit = self._choose_unit(parent, rng) if self.evolver.by_unit else None
+        question = self._question(parent, cases, unit, [], None)
+        if unit and self.evolver.in_process:
+            question.request.update(self._explored(unit))
+        return question
+
+    def reflect(self, subject: Decision, rng: random.Random) -> Question:
+        """Show the tasks that the edit broke and fixed most, in turns."""
+        assert subject.child
+        pairs = sorted(subject.race + subject.panel, key=lambda pair: pair.after - pair.before)
+        in_turns = dict.fromkeys(
+            pair for ends in zip(pairs, pairs[::-1], strict=True) for pair in ends
+        )
+        cases = [
+            Case(
+                self.tasks.by_id[task].input,
+                self._attempt(subject.child, Trial(task, repeat)),
+                self._attempt(subject.parent, Trial(task, repeat)),
+            )
+            for task, repeat, _, _ in list(in_turns)[: self.evolver.settings.traces]
+        ]
+        donors, unit = self.tree.donors(subject.child, DONORS), None
+        if self.evolver.by_unit:
+            donors = [donor for donor in donors if donor.unit][:1]
+            wanted = (donors[0] if donors and rng.random() < 0.5 else subject).unit
+            units = self.evolver.units(self.ledger.harness(subject.child))
+            unit = next((u for u in units if [u.file, u.name] == wanted), rng.choice(units))
+            donors = [donor for donor in donors if donor.unit == [unit.file, unit.name]]
+        return self._question(subject.child, cases, unit, donors, subject)
+
+    def _question(
+        self,
+        parent: str,
+        cases: list[Case],
+        unit: Unit | None,
+        donors: list[Decision],
+        subject: Decision | None,
+    ) -> Question:
+        tried = [d for d in self.tree.tried[parent] if d.done and d.action != "keep"]
+        tried = [d for d in tried if unit is None or d.unit == [unit.file, unit.name]]
+        brief = Brief(
+            self.ledger.harness(parent),
+            self.tasks.description,
+            self.evaluator.sandbox.limits,
+            self.evaluator.gateway.model.can_prefill,
+            cases,
+            tried[-TRIED:],
+            donors,
+            subject,
+            unit,
+        )
+        role: Role = "reflector" if subject else "proposer"
+        return Question(role, parent, self.evolver.prompt(brief), unit, donors)
+
+    def _attempt(self, harness: str, trial: Trial) -> Attempt:
+        score = self.evaluator.results(harness)[trial].score
+        return Attempt(score, self.ledger.trace(harness, trial))
+
+    def _edits_of(self, unit: Unit) -> list[Decision]:
+        return [d for d in self.tree.decisions if d.unit == [unit.file, unit.name]]
+
+    def _choose_unit(self, parent: str, rng: random.Random) -> Unit:
+        """Favour units whose edits have been new, cheap to measure, and good."""
+
+        def promise(unit: Unit) -> float:
+            edits = self._edits_of(unit)
+            new = sum(bool(edit.child and not edit.refusal) for edit in edits)
+            wins = sum((edit.label or 0) > 0 for edit in edits)
+            cost = sum(edit.rollout_tokens for edit in edits)
+            return (new + 2) / (len(edits) + 8) * (1 + wins) / (cost + PRIOR_TOKENS)
+
+        units = self.evolver.units(self.ledger.harness(parent))
+        return rng.choices(units, [promise(unit) for unit in units])[0]
+
+    def _explored(self, unit: Unit) -> Request:
+        """A small model copies what it sees. These options make it branch off a line that ran,
+        into one that has not been tried."""
+        edits = [edit for edit in self._edits_of(unit) if edit.reply]
+        ran = [
+            edit.reply
+            for edit in edits
+            if edit.child
+            and not edit.refusal
+            and not all(result.crashed for result in self.evaluator.results(edit.child).values())
+        ]
+        stems = list(dict.fromkeys([f" {unit.value}", *ran]))
+        return {"stems": stems, "avoid": list(dict.fromkeys(edit.reply for edit in edits))}

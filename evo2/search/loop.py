@@ -1,0 +1,152 @@
+"""The search. Workers propose, measure and reflect, each at its own pace."""
+
+import logging
+import random
+from collections.abc import Awaitable, Callable
+from math import ceil
+
+from evo2 import recipe
+from evo2.errors import Evo2Error, Refused, Rejected
+from evo2.evolver.evolver import Evolver
+from evo2.evolver.replies import interpret
+from evo2.hashing import digest, fraction
+from evo2.ledger.records import Decision
+from evo2.rollout.evaluator import affordable
+from evo2.search import policy
+from evo2.search.briefing import Briefing, Question
+from evo2.search.final import note_best
+from evo2.search.racing import Racing
+from evo2.search.tree import Tree
+
+log = logging.getLogger("evo2")
+Measure = Callable[[Decision], Awaitable[None]]
+ROLLOUTS_PER_WORKER = 8
+REFLECTIONS = 2  # in a row
+STALL = 500  # unusable replies in a row that end a stage
+REJECTIONS = 8  # prompts in a row that the evolver's server may turn down
+
+
+class Search:
+    def __init__(self, settings: recipe.Search, tree: Tree, evolver: Evolver) -> None:
+        self.settings, self.tree, self.evolver = settings, tree, evolver
+        self.ledger, self.budget = tree.ledger, tree.evaluator.budget
+        self.racing = Racing(tree, settings)
+        self.briefing = Briefing(tree, evolver)
+        self.unusable = self.rejections = 0
+
+    async def run(self) -> None:
+        """Search until the stage's budget is spent. Unfinished decisions come first."""
+        await self.racing.baseline(self.ledger.get("seed"))
+        note_best(self.tree)
+        unfinished = [decision for decision in self.tree.decisions if not decision.done]
+        await affordable(map(self.follow, unfinished))
+        workers = ceil(self.settings.concurrency / ROLLOUTS_PER_WORKER)
+        await affordable(self.work() for _ in range(workers))
+        if self.unusable >= STALL:
+            log.warning(f"The evolver's last {STALL} replies were unusable, so this search ends.")
+
+    async def work(self) -> None:
+        while self.unusable < STALL:
+            rng = self.dice()
+            question = self.briefing.propose(policy.choose_parent(self.tree, rng), rng)
+            siblings = self.ask(question, self.settings.siblings)
+            if len(await affordable(map(self.follow, siblings))) < len(siblings):
+                return
+
+    async def follow(self, decision: Decision) -> None:
+        """Settle a decision, then let the reflector keep, revise or graft onto its child."""
+        await self.settle(decision, self.measure)
+        for _ in range(REFLECTIONS * self.settings.reflect):
+            if not policy.worth_reflecting(decision, self.evolver.by_unit):
+                return
+            (decision,) = self.ask(self.briefing.reflect(decision, self.dice()), 1)
+            await self.settle(decision, self.measure)
+
+    async def measure(self, decision: Decision) -> None:
+        if await self.racing.race(decision):
+            await self.racing.label(decision)
+
+    def dice(self) -> random.Random:
+        return random.Random(f"{self.settings.seed}/{len(self.tree.decisions)}")
+
+    def ask(self, question: Question, count: int) -> list[Decision]:
+        """Enter decisions in the ledger before anything is paid for them."""
+        unit = question.unit
+        first = len(self.tree.decisions) + 1
+        decisions = [
+            Decision(
+                question.role,
+                self.budget.stage,
+                question.parent,
+                self.ledger.add_request(question.request),
+                self.evolver.model.weights,
+                unit=[unit.file, unit.name] if unit else None,
+                donors=[donor.child for donor in question.donors if donor.child],
+                siblings=first,
+            )
+            for _ in range(self.budget.take_proposals(count))
+        ]
+        for decision in decisions:
+            self.ledger.save(decision)
+            self.tree.add(decision)
+        return decisions
+
+    async def settle(self, decision: Decision, measure: Measure) -> None:
+        """Get the reply, apply it and measure the child. It resumes from any point."""
+        if decision.reply is None:
+            await self._reply(decision)
+        if decision.child:
+            await measure(decision)
+            if not self.racing.changed(decision):
+                decision.refusal = "the edit changed no request and no answer"
+        decision.done = True
+        self.unusable = self.unusable + 1 if decision.refusal else 0
+        self.ledger.save(decision)
+        if decision.label is not None:
+            note_best(self.tree)
+        log.debug("decision", extra={"decision": decision})
+        await self.ledger.commit()
+
+    async def _reply(self, decision: Decision) -> None:
+        request, model = self.ledger.request(decision.request), self.evolver.model
+        if self.evolver.in_process:
+            request["seed"] = int(fraction(self.settings.seed, decision.id) * 2**31)
+        try:
+            reply, _ = await self.evolver.gateway.call(
+                digest(decision.stage, decision.id, decision.request), request
+            )
+        except Rejected as rejected:
+            self._shorten_prompts(model.count(request), rejected)
+            decision.reply, decision.finish_reason = "", "rejected"
+            decision.refusal = f"the server rejected the prompt ({rejected})"
+            return
+        self.rejections = 0
+        decision.weights = model.weights
+        decision.reply, decision.finish_reason = reply.text, reply.finish_reason
+        decision.tokens, decision.token_ids = reply.tokens, reply.token_ids
+        try:
+            self._apply(decision)
+        except Refused as refused:
+            decision.refusal = str(refused)
+        self.ledger.save(decision)
+
+    def _apply(self, decision: Decision) -> None:
+        parent = self.ledger.harness(decision.parent)
+        donors = [self.ledger.harness(donor) for donor in decision.donors]
+        decision.action, child, donor = interpret(decision, parent, donors)
+        if child is None:
+            decision.gain = decision.label = 0.0
+            return
+        decision.diff, decision.donor = parent.diff(child), donor.id if donor else None
+        if child.id in self.tree.graph:
+            raise Refused("duplicate: this harness has been tried")
+        decision.child = child.id
+        self.ledger.add_harness(child)
+        self.tree.grow(decision)
+
+    def _shorten_prompts(self, tokens: int, rejected: Rejected) -> None:
+        """The usual cause is a context that is shorter than we were told."""
+        self.evolver.squeeze(tokens)
+        self.rejections += 1
+        if self.rejections > REJECTIONS * self.settings.siblings:
+            raise Evo2Error(f"The evolver rejects even the shortest prompts: {rejected}")

@@ -1,0 +1,82 @@
+"""Measures a child against its parent: first a race, then a panel if it wins."""
+
+import time
+from collections.abc import Collection
+
+from evo2.hashing import digest
+from evo2.ledger.records import Decision, Trial, mean_gain
+from evo2.recipe import Search
+from evo2.rollout.evaluator import affordable
+from evo2.search import policy
+from evo2.search.tree import Tree
+
+LAPS = (2, 4, 6)  # tasks in the first laps; later ones take LAP
+LAP = 12
+
+
+class Racing:
+    def __init__(self, tree: Tree, settings: Search) -> None:
+        self.tree, self.evaluator, self.settings = tree, tree.evaluator, settings
+        self.order = sorted(tree.searched, key=lambda task: digest(settings.seed, task))
+        self.panel_size = max(1, min(settings.panel, len(self.order) // 3))
+
+    def panel(self, parent: str, raced: Collection[str] = ()) -> list[Trial]:
+        """A uniform sample of tasks that did not select the parent, which siblings share.
+        Where too few are left, the rest are repeats that the parent has not been judged on."""
+        evidence = self.tree.evidence(parent)
+        used = {trial.task for trial in evidence}.union(raced)
+        fresh = 1 + max((trial.repeat for trial in evidence), default=0)
+        tasks = sorted(self.order, key=used.__contains__)[: self.panel_size]
+        return [Trial(task, fresh if task in used else 0) for task in tasks]
+
+    async def baseline(self, seed: str) -> None:
+        """Run the seed on a few tasks, for the first traces and to see how fast rollouts go."""
+        budget, ledger = self.evaluator.budget, self.evaluator.ledger
+        start, tokens = time.monotonic(), budget.spent["tokens"]
+        trials = [Trial(task) for task in self.order[: self.panel_size]]
+        await affordable(self.evaluator.score(seed, trial) for trial in trials)
+        if (paid := budget.spent["tokens"] - tokens) and not ledger.get("hours_per_token"):
+            ledger.set("hours_per_token", (time.monotonic() - start) / 3600 / paid)
+
+    async def race(self, decision: Decision) -> bool:
+        """Run laps until the policy has a verdict. Tasks that the parent has run come first."""
+        assert decision.child
+        known, panel = self.evaluator.results(decision.parent), set(self.panel(decision.parent))
+        trials = [trial for trial in map(Trial, self.order) if trial not in panel] or list(panel)
+        trials = sorted(trials, key=lambda trial: trial not in known)[: self.settings.race]
+        laps, count = iter(LAPS), 0
+        while True:
+            count += next(laps, LAP)
+            decision.race = await self.evaluator.pairs(
+                decision.parent, decision.child, trials[:count]
+            )
+            self._record(decision)
+            if all(self.evaluator.results(decision.child)[t].crashed for t in trials[:count]):
+                return False
+            differences = [pair.after - pair.before for pair in decision.race]
+            won = policy.verdict(differences, self.changed(decision), count >= len(trials))
+            if won is not None:
+                return won
+
+    async def label(self, decision: Decision, panel: list[Trial] | None = None) -> None:
+        assert decision.child
+        panel = panel or self.panel(decision.parent, [pair.task for pair in decision.race])
+        decision.panel = await self.evaluator.pairs(decision.parent, decision.child, panel)
+        if self.changed(decision):
+            decision.label = mean_gain(decision.panel)
+            self.tree.contenders.add(decision.child)
+        self._record(decision)
+
+    def changed(self, decision: Decision) -> int:
+        """Rollouts in which the child's requests or answer differ from the parent's."""
+        assert decision.child
+        before, after = map(self.evaluator.results, (decision.parent, decision.child))
+        trials = [Trial(pair.task, pair.repeat) for pair in decision.race + decision.panel]
+        return sum(before[trial].behaviour != after[trial].behaviour for trial in trials)
+
+    def _record(self, decision: Decision) -> None:
+        assert decision.child
+        decision.gain = mean_gain(decision.race + decision.panel)
+        results = self.evaluator.results(decision.child).values()
+        decision.rollout_tokens = sum(result.paid_tokens for result in results)
+        self.tree.ledger.save(decision)

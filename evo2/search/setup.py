@@ -1,0 +1,88 @@
+"""Starts or resumes a run, and refuses one whose stored scores would no longer hold."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+from evo2 import recipe
+from evo2.errors import Evo2Error
+from evo2.evolver.control import RandomEdits
+from evo2.evolver.evolver import Evolver
+from evo2.hashing import digest
+from evo2.ledger.ledger import Ledger
+from evo2.ledger.records import Trial
+from evo2.models.checkpoint import trained_on, weights_name
+from evo2.models.load import open_model
+from evo2.models.model import Model
+from evo2.rollout.budget import Budget
+from evo2.rollout.gateway import Gateway
+from evo2.rollout.setup import Job, need_price
+
+
+def identity(job: Job) -> dict[str, Any]:
+    """All that a stored score depends on."""
+    executor = job.recipe.executor
+    return {
+        "tasks": job.tasks.fingerprint,
+        "executor": [weights_name(executor), executor.options],
+        "limits": job.recipe.limits.model_dump(),
+        "grader": digest(
+            job.grader and job.grader.read_bytes().hex(),
+            (job.recipe.tasks.grader or "exact").rpartition("/")[2],
+        ),
+        "harness": job.seed.id,
+    }
+
+
+async def begin(job: Job, ledger: Ledger) -> None:
+    check_seal(job, job.recipe.need_evolver())
+    need_price(job.recipe, "evolver")
+    now = identity(job)
+    changed = [name for name, value in ledger.get("identity", now).items() if now[name] != value]
+    if changed and not ledger.count("decisions"):
+        ledger.start_over()
+    elif changed and not (changed == ["grader"] and await _grades_hold(job, ledger)):
+        raise Evo2Error(
+            f"The {' and the '.join(changed)} changed since this run began, so its scores no "
+            "longer hold. Undo that, or start a new run with another --out."
+        )
+    ledger.set("identity", now)
+    ledger.set("recipe", job.recipe.model_dump(mode="json"))
+    ledger.set("seed", job.seed.id)
+    ledger.set("synthetic", job.tasks.synthetic)
+    ledger.set("sealed", bool(job.tasks.test))
+    ledger.set("searched", sorted({job.tasks.hashes[task] for task in job.tasks.search}))
+    ledger.add_harness(job.seed)
+
+
+def check_seal(job: Job, evolver: recipe.Evolver) -> None:
+    if seen := trained_on(evolver) & {job.tasks.hashes[task] for task in job.tasks.test}:
+        raise Evo2Error(
+            f"This evolver was trained on {len(seen)} of the run's test tasks, so the test would "
+            "not be sealed. Use the split that it was trained with, or another evolver."
+        )
+
+
+async def _grades_hold(job: Job, ledger: Ledger) -> bool:
+    """A mended grader may carry on if it gives every stored answer its stored score."""
+    for harness in ledger.harness_ids():
+        for trial, result in ledger.results(harness).items():
+            if not result.crashed:
+                answer = ledger.trace(harness, Trial(*trial)).answer
+                grade = await job.tasks.grade(job.tasks.by_id[trial.task], answer)
+                if grade.score != result.score:
+                    return False
+    return True
+
+
+@asynccontextmanager
+async def open_evolver(
+    settings: recipe.Evolver, budget: Budget, concurrency: int, model: Model | None = None
+) -> AsyncIterator[Evolver]:
+    async with AsyncExitStack() as stack:
+        if settings.kind == "random":
+            model = RandomEdits()
+        model = model or await stack.enter_async_context(open_model(settings, "evolver"))
+        gateway = Gateway("evolver", model, settings, budget, concurrency)
+        stack.push_async_callback(gateway.calls.cancel)
+        yield Evolver(settings, gateway)

@@ -1,0 +1,73 @@
+"""The stages of a run: their shares of the budget, and which are done."""
+
+import gc
+import logging
+import shutil
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from evo2.ledger.ledger import Ledger
+from evo2.recipe import Recipe
+from evo2.rollout.budget import Amounts
+
+log = logging.getLogger("evo2")
+WEIGHTS = {"search": 8, "sft": 1, "grpo": 3}  # SFT takes only time
+FOR_CONFIRMING = 0.08
+UNFINISHED = "unfinished"  # in a checkpoint's folder: the trainer's state, until the stage ends
+
+
+class Ending(NamedTuple):
+    note: str
+    adapter: Path | None = None
+
+
+def shares(plan: list[str], stage: str) -> Amounts | None:
+    """How far into the budget a stage may go. What one leaves passes to the next."""
+    if stage == "test":
+        return None
+
+    def share(unit: str) -> float:
+        kinds = [name.split()[0] for name in plan]
+        weights = [WEIGHTS.get(kind, 0) * (kind != "sft" or unit == "hours") for kind in kinds]
+        reached = sum(weights[: plan.index(stage) + 1]) / sum(weights)
+        return reached * (1 - FOR_CONFIRMING * (stage != "confirm" and unit != "proposals"))
+
+    return {unit: share(unit) for unit in ("tokens", "usd", "hours", "proposals")}
+
+
+def stages_left(ledger: Ledger, recipe: Recipe, plan: list[str]) -> list[str]:
+    """A new plan or budget reopens the last search and all that follows it."""
+    signature = {"stages": plan, "budget": recipe.budget.model_dump()}
+    done = ledger.get("stages", {})
+    if ledger.get("plan", signature) != signature:
+        done = {stage: entry for stage, entry in done.items() if stage not in plan[-3:]}
+        ledger.set("stages", done)
+        ledger.set("test", None)
+    ledger.set("plan", signature)
+    return [stage for stage in plan if stage not in done]
+
+
+def with_newest_evolver(recipe: Recipe, ledger: Ledger, folder: Path) -> Recipe:
+    """The recipe with the adapter that the run in `folder` trained last, if any."""
+    adapters = [stage["adapter"] for stage in ledger.get("stages", {}).values() if stage["adapter"]]
+    if not adapters:
+        return recipe
+    evolver = recipe.need_evolver().model_copy(update={"adapter": folder / adapters[-1]})
+    return recipe.model_copy(update={"evolver": evolver})
+
+
+async def run_stage(
+    ledger: Ledger, folder: Path, stage: str, work: Callable[[], Awaitable[Ending]]
+) -> None:
+    log.info(f"{stage}: started")
+    ledger.set("stage", stage)
+    await ledger.commit()
+    note, adapter = await work()
+    entry = {"note": note, "adapter": adapter and str(adapter.relative_to(folder))}
+    ledger.set("stages", ledger.get("stages", {}) | {stage: entry})
+    await ledger.commit()
+    if adapter:
+        shutil.rmtree(adapter / UNFINISHED, ignore_errors=True)
+    gc.collect()  # frees the stage's models
+    log.info(f"{stage}: {note}")

@@ -1,0 +1,33 @@
+"""Means with 95% intervals, for tasks that come in correlated groups."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from math import sqrt
+from statistics import fmean
+from typing import NamedTuple
+
+from scipy.special import stdtrit
+
+MIN_GROUPS = 8
+
+
+class Estimate(NamedTuple):
+    mean: float
+    interval: tuple[float, float]
+    by_group: bool  # False: by task, so it holds for these groups only
+
+
+def estimate(values: Sequence[float], groups: Sequence[str], lowest: float) -> Estimate:
+    """A t interval on the cluster-robust standard error, for values from `lowest` to 1."""
+    n, mean = len(values), fmean(values)
+    by_group = len(set(groups)) >= MIN_GROUPS
+    residuals: defaultdict[object, float] = defaultdict(float)
+    for index, (value, group) in enumerate(zip(values, groups, strict=True)):
+        residuals[group if by_group else index] += value - mean
+    k = len(residuals)
+    if k == 1:
+        return Estimate(mean, (lowest, 1.0), by_group)
+    # One imagined surprise of full size, so that a few equal values do not look certain.
+    variance = (k / (k - 1) * sum(residual**2 for residual in residuals.values()) + 1) / n**2
+    half = float(stdtrit(k - 1, 0.975)) * sqrt(variance)
+    return Estimate(mean, (max(mean - half, lowest), min(mean + half, 1.0)), by_group)

@@ -1,0 +1,65 @@
+"""LoCoMo (Maharana et al., 2024): questions about long conversations, with its authors' scoring."""
+
+import re
+from functools import lru_cache
+from statistics import fmean
+from typing import Any
+
+from nltk.stem.porter import PorterStemmer
+
+from evo2.recipe import Recipe
+from evo2.sandbox.bubblewrap import Sandbox
+from evo2.tasks.files import read_rows, task_file
+from evo2.tasks.graders import overlap, words
+from evo2.tasks.task import Benchmark, Grade, Task
+
+MULTI_HOP, OPEN_DOMAIN, ADVERSARIAL = 1, 3, 5
+ABSTENTIONS = ("no information available", "not mentioned")
+stem = lru_cache(2**16)(PorterStemmer().stem)
+
+
+def load(recipe: Recipe, sandbox: Sandbox) -> Benchmark:
+    tasks = []
+    for sample in read_rows(task_file(recipe)):
+        name, turns = sample["sample_id"], _turns(sample["conversation"])
+        for number, qa in enumerate(sample["qa"]):
+            if (category := qa["category"]) in recipe.tasks.categories:
+                answer = "Not mentioned" if category == ADVERSARIAL else str(qa["answer"])
+                extra = {"category": category}
+                tasks.append(Task(f"{name}/{number}", qa["question"], answer, name, turns, extra))
+    return Benchmark(
+        tasks,
+        grade,
+        "task.input is a question about task.context, a list of hundreds of turns with speaker, "
+        "text, date and sometimes photo. The score is word F1 against a short answer.",
+    )
+
+
+def _turns(conversation: dict[str, Any]) -> list[dict[str, str]]:
+    sessions = [key for key in conversation if re.fullmatch(r"session_\d+", key)]
+    return [
+        {"speaker": turn["speaker"], "text": turn["text"], "date": conversation[f"{key}_date_time"]}
+        | ({"photo": turn["blip_caption"]} if turn.get("blip_caption") else {})
+        for key in sorted(sessions, key=lambda key: int(key.removeprefix("session_")))
+        for turn in conversation[key]
+    ]
+
+
+def _f1(given: str, expected: str) -> float:
+    def stems(text: str) -> list[str]:
+        return [stem(word) for word in re.sub(r"\band\b", " ", " ".join(words(text))).split()]
+
+    return overlap(stems(given), stems(expected))
+
+
+async def grade(task: Task, answer: str) -> Grade:
+    category = task.extra["category"]
+    expected = task.answer.split(";")[0] if category == OPEN_DOMAIN else task.answer
+    if category == ADVERSARIAL:
+        score = float(any(phrase in answer.lower() for phrase in ABSTENTIONS))
+    elif category == MULTI_HOP:
+        guesses = set(answer.split(","))
+        score = fmean(max(_f1(guess, part) for guess in guesses) for part in expected.split(","))
+    else:
+        score = _f1(answer, expected)
+    return Grade(score, f"expected: {expected}")

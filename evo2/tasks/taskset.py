@@ -1,0 +1,68 @@
+"""A recipe's tasks, split into those for the search and the sealed test."""
+
+import importlib
+from collections import Counter
+from functools import cached_property
+
+from evo2.errors import Evo2Error
+from evo2.hashing import digest, fraction
+from evo2.recipe import Recipe
+from evo2.sandbox.bubblewrap import Sandbox
+from evo2.tasks.task import Benchmark, Task
+
+
+class TaskSet:
+    def __init__(self, recipe: Recipe, sandbox: Sandbox) -> None:
+        settings = recipe.tasks
+        load = importlib.import_module(f"evo2.tasks.{settings.format}").load
+        try:
+            benchmark: Benchmark = load(recipe, sandbox)
+        except (KeyError, TypeError) as error:
+            raise Evo2Error(
+                f"{settings.path} is not in the {settings.format} format ({error!r})."
+            ) from None
+        if not benchmark.tasks:
+            raise Evo2Error(f"No task of {settings.path} is left under these settings.")
+        ((id, copies),) = Counter(task.id for task in benchmark.tasks).most_common(1)
+        if copies > 1:
+            raise Evo2Error(
+                f"{copies} tasks of {settings.path} have the id '{id}' or, with no id, "
+                "the same input. Each needs its own id."
+            )
+        self.grade, self.synthetic = benchmark.grade, benchmark.synthetic
+        self.description = f"{settings.description} {benchmark.description}".strip()
+        self.by_id: dict[str, Task] = {}
+        taken: Counter[str] = Counter()
+        for task in sorted(benchmark.tasks, key=lambda task: digest("order", task.id)):
+            taken[task.group] += 1
+            if taken[task.group] <= (settings.per_group or len(benchmark.tasks)):
+                self.by_id[task.id] = task
+        sealed = self._sealed_groups(settings.test)
+        self.test = [id for id, task in self.by_id.items() if task.group in sealed]
+        self.search = [id for id, task in self.by_id.items() if task.group not in sealed]
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        """Of what a harness sees, so that a task is known again under another id."""
+        contexts = {id(task.context): task.context for task in self.by_id.values()}
+        hashed = {key: digest(context) for key, context in contexts.items()}
+        return {t.id: digest(t.input, hashed[id(t.context)]) for t in self.by_id.values()}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        tasks = [(t.id, self.hashes[t.id], t.answer, t.group, t.extra) for t in self.by_id.values()]
+        return digest(tasks, self.test)
+
+    def _sealed_groups(self, share: float) -> set[str]:
+        if share == 0:
+            return set()
+        place = {task.group: fraction("split", task.group) for task in self.by_id.values()}
+        if len(place) == 1:
+            raise Evo2Error("One group of tasks cannot be split. Add tasks, or set tasks.test=0.")
+        first, *_, last = sorted(place, key=place.__getitem__)
+        sealed = {group for group in place if place[group] < share} - {last} | {first}
+        # A copy of a search task would be a test that the search has seen.
+        tasks = self.by_id.values()
+        seen = {self.hashes[task.id] for task in tasks if task.group not in sealed}
+        copies = {t.id for t in tasks if t.id == t.group and self.hashes[t.id] in seen}
+        return sealed - copies

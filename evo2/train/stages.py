@@ -1,0 +1,101 @@
+"""SFT and GRPO as stages: inside a run, or by themselves on finished runs."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal
+
+from evo2.errors import Evo2Error
+from evo2.ledger.ledger import Ledger, open_ledger
+from evo2.models.load import need_train_extra
+from evo2.recipe import Recipe, with_overrides
+from evo2.rollout.budget import Budget
+from evo2.rollout.setup import Job, open_evaluator
+from evo2.search.final import note_best
+from evo2.search.setup import begin, identity
+from evo2.search.stages import Ending, run_stage, with_newest_evolver
+from evo2.search.tree import Tree
+from evo2.train.examples import best_replies
+
+Method = Literal["sft", "grpo"]
+
+
+async def sft_stage(recipe: Recipe, ledgers: list[Ledger], out: Path, budget: Budget) -> Ending:
+    if not (examples := best_replies(ledgers, recipe.train.sft.examples)):
+        return Ending("skipped: no edit has gained on its panel, so there is nothing to learn")
+    need_train_extra("Training")
+    from evo2.train.sft import sft
+
+    tasks = {task for ledger in ledgers for task in ledger.get("searched", [])}
+    return await sft(recipe, examples, tasks, out, budget)
+
+
+async def grpo_stage(recipe: Recipe, tree: Tree, out: Path) -> Ending:
+    need_train_extra("Training")
+    from evo2.train.grpo import grpo
+
+    return await grpo(recipe, tree, out)
+
+
+async def train(method: Method, runs: list[Path], out: Path, overrides: list[str]) -> None:
+    """The first run lends its recipe and its newest evolver. The runs are only read."""
+    if not runs or out in runs:
+        raise Evo2Error("Name at least one run to learn from, and another folder for --out.")
+    with ExitStack() as stack:
+        sources = [stack.enter_context(open_ledger(run)) for run in dict.fromkeys(runs)]
+        recipe = _recipe(sources[0], runs[0], overrides)
+        ledger = stack.enter_context(open_ledger(out, write=True))
+        asked = [
+            method,
+            [str(run) for run in runs],
+            recipe.model_dump(mode="json", exclude={"budget"}),
+        ]
+        trained = any(stage["adapter"] for stage in ledger.get("stages", {}).values())
+        if ledger.get("training") != asked and (trained or ledger.count("decisions")):
+            raise Evo2Error(f"{out} holds other work. Choose a new folder for --out.")
+        if trained:
+            return
+        ledger.set("training", asked)
+        ledger.set("recipe", recipe.model_dump(mode="json"))
+        ledger.set("plan", {"stages": [method], "budget": recipe.budget.model_dump()})
+        ledger.set("stages", {})
+        if method == "sft":
+            budget = Budget(recipe.budget, ledger)
+            await run_stage(ledger, out, method, lambda: sft_stage(recipe, sources, out, budget))
+            budget.tick()
+        else:
+            await _grpo_on(
+                recipe, dict(zip(dict.fromkeys(runs), sources, strict=True)), ledger, out
+            )
+
+
+def _recipe(source: Ledger, folder: Path, overrides: list[str]) -> Recipe:
+    recipe = Recipe.model_validate(source.get("recipe"))
+    settings = with_newest_evolver(recipe, source, folder).model_dump(mode="json")
+    if any(override.startswith("evolver.model=") for override in overrides):
+        settings["evolver"] = {"edits": settings["evolver"]["edits"]}
+    elif settings["evolver"]["base_url"] or settings["evolver"]["kind"] != "model":
+        settings["evolver"] |= {"base_url": None, "api_key_env": None, "kind": "model"}
+    return with_overrides(settings, overrides)
+
+
+async def _grpo_on(recipe: Recipe, sources: dict[Path, Ledger], ledger: Ledger, out: Path) -> None:
+    first = next(iter(sources.values()))
+    for run, source in sources.items():
+        if not source.get("best"):
+            raise Evo2Error(f"{run} holds no search to continue.")
+    job = Job.read(recipe, out, first.harness(first.get("seed")))
+    for run, source in sources.items():
+        theirs = source.get("identity") | {"harness": job.seed.id}
+        if differing := [name for name, value in identity(job).items() if theirs[name] != value]:
+            raise Evo2Error(
+                f"GRPO measures gains anew, and {run} was scored with other "
+                f"{' and '.join(differing)} settings. Leave it out, or use it for SFT."
+            )
+    await begin(job, ledger)
+    if not ledger.count("decisions"):
+        for source in sources.values():
+            ledger.absorb(source, "imported")
+    async with open_evaluator(job, ledger) as evaluator:
+        evaluator.budget.stage = "grpo"
+        note_best(tree := Tree(evaluator))
+        await run_stage(ledger, out, "grpo", lambda: grpo_stage(recipe, tree, out))
