@@ -5,11 +5,13 @@ prompt tokens as fit. Attention runs for each sequence on its own keys and value
 padding, and a new prompt starts from the longest prefix that an earlier one has computed.
 """
 
+import random
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
-from os.path import commonpath
 from typing import Any
 
 import torch
@@ -17,8 +19,8 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 STEP_TOKENS = 512
-ACTIVE_BYTES = 2**31  # keys and values of running sequences; one sequence may exceed it
-KEPT_BYTES = 2**30  # and of finished ones, kept for their prefixes
+ACTIVE_BYTES = 2**30  # keys and values of running sequences; one sequence may exceed it
+KEPT_BYTES = 2**28  # and of finished ones, kept for their prefixes
 WORTH_WAITING = 16  # tokens of a prefix that another sequence is about to compute
 
 
@@ -38,19 +40,19 @@ class Sequence:
     cache: torch.Tensor | None = None  # layer, key or value, 1, head, token, dimension
 
     def __post_init__(self) -> None:
-        self.generator = torch.Generator().manual_seed(self.seed)
+        self.rng = random.Random(self.seed)
 
     def sample(self, logits: torch.Tensor) -> None:
         if self.banned and not self.reply:
             logits[self.banned] = -torch.inf
         if self.temperature:
-            chances = (logits.float().cpu() / max(self.temperature, 1e-4)).softmax(-1)
-            if self.top_p < 1 or self.top_k:
-                ranked, order = chances.sort(descending=True)
-                cut = ranked.cumsum(0) - ranked >= self.top_p
-                cut[self.top_k or len(cut) :] = True
-                chances[order[1:][cut[1:]]] = 0
-            token = int(torch.multinomial(chances, 1, generator=self.generator))
+            logits, order = logits.float().cpu(), None
+            if self.top_k or self.top_p < 1:
+                logits, order = logits.topk(min(self.top_k or len(logits), len(logits)))
+            total = (logits / max(self.temperature, 1e-4)).softmax(-1).cumsum(0)
+            last = min(int(torch.searchsorted(total, self.top_p * total[-1])), len(total) - 1)
+            place = torch.searchsorted(total, (1 - self.rng.random()) * total[last])
+            token = int(place if order is None else order[place])
         else:
             token = int(logits.argmax())
         self.reply.append(token)
@@ -107,9 +109,11 @@ class Engine:
                 sequence.sample(row)
         finished = [sequence for sequence in self.active if sequence.finish_reason]
         self.active = [sequence for sequence in self.active if not sequence.finish_reason]
-        self.kept += finished
+        for sequence in finished:
+            if not any(_adds_little(sequence, other) for other in self.kept):
+                self.kept.append(sequence)
         while self._bytes(self.kept) > KEPT_BYTES:
-            self.kept.popleft().cache = None
+            self.kept.popleft()
         return finished
 
     def _admit(self) -> None:
@@ -118,10 +122,8 @@ class Engine:
             if unread >= STEP_TOKENS or self._bytes(self.active) > ACTIVE_BYTES:
                 return
             new = self.waiting[0]
-            shared = {
-                other: len(commonpath([new.prompt[:-1], other.prompt]))  # type: ignore[list-item]
-                for other in (*self.kept, *self.active)
-            }
+            head = new.prompt[:-1]  # the last token must run, for its logits
+            shared = {s: _common(head, s.prompt) for s in (*self.kept, *self.active)}
             source = max(shared, key=lambda s: min(shared[s], s.computed), default=None)
             ready = min(shared[source], source.computed) if source else 0
             if max(shared.values(), default=0) - ready > WORTH_WAITING:
@@ -140,6 +142,28 @@ class Engine:
 
     def _bytes(self, sequences: deque[Sequence] | list[Sequence]) -> int:
         return int(self.token_bytes * sum(len(s.prompt) + s.max_tokens for s in sequences))
+
+
+def _common(first: list[int], second: list[int]) -> int:
+    """The length of the shared prefix."""
+    sizes = range(1, min(len(first), len(second)) + 1)
+    return bisect_left(sizes, True, key=lambda size: first[:size] != second[:size])
+
+
+def _adds_little(sequence: Sequence, other: Sequence) -> bool:
+    return len(sequence.prompt) - _common(sequence.prompt, other.prompt) <= WORTH_WAITING
+
+
+def speed_up_on_cpu(model: Any) -> None:
+    """With few rows, as in decoding, BLAS is up to twice as fast with the weights on the left."""
+
+    def forward(weight: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        product = weight @ rows.reshape(-1, rows.shape[-1]).T
+        return product.T.contiguous().view(*rows.shape[:-1], -1)
+
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and layer.bias is None and layer.weight.is_cpu:
+            layer.forward = partial(forward, layer.weight)  # type: ignore[method-assign]
 
 
 def _attend(

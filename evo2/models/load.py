@@ -1,5 +1,6 @@
 """From settings to a model."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
@@ -11,6 +12,9 @@ from evo2.models.model import Model
 
 
 def need_train_extra(purpose: str) -> None:
+    """Call before importing torch."""
+    # Threads that spin while they wait starve the sandboxes, and then each other.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     if not all(map(find_spec, ("torch", "transformers", "peft", "trl"))):
         raise Evo2Error(f'{purpose} needs the train extra: pip install ".[train]" in the checkout.')
 

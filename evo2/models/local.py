@@ -16,7 +16,7 @@ from evo2 import recipe
 from evo2.errors import Evo2Error, Outage, Rejected
 from evo2.models.branching import branch
 from evo2.models.checkpoint import base_and_adapter, weights_name
-from evo2.models.engine import Engine, Sequence
+from evo2.models.engine import Engine, Sequence, speed_up_on_cpu
 from evo2.models.model import Reply, Request
 
 # All models take turns on one thread, since each step uses every core.
@@ -97,7 +97,8 @@ class LocalModel:
     @classmethod
     def load(cls, settings: recipe.Model) -> Self:
         tokenizer = load_tokenizer(settings)
-        return cls(load_weights(settings), tokenizer, weights_name(settings))
+        speed_up_on_cpu(model := load_weights(settings))
+        return cls(model, tokenizer, weights_name(settings))
 
     def reweigh(self, weights: str) -> None:
         """Call after training has changed the weights, which outdates every cached prefix."""

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from evo2.errors import Evo2Error, Outage
 from evo2.recipe import Limits
-from evo2.sandbox.process import MIB, Process
+from evo2.sandbox.process import MIB, Process, descendants
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 NOBODY = 65534
 START_SECONDS = 60
+INIT = '"$@"; exit $?'  # process 1; bubblewrap's own would be left behind as a zombie
 HELP = (
     "evo2 runs harnesses only in a sandbox. It needs Linux with user namespaces and bubblewrap 0.8 "
     "or later: `apt install bubblewrap`, `dnf install bubblewrap` or "
@@ -30,6 +31,7 @@ class Sandbox:
         if bwrap is None:
             raise Evo2Error(f"bwrap was not found. {HELP}")
         self.bwrap, self.limits = os.path.realpath(bwrap), limits
+        self.layers = 2 if os.geteuid() == 0 else 1  # bwrap processes
         prefix = Path(sys.base_prefix).resolve()
         self.python = prefix / "bin" / "python{}.{}".format(*sys.version_info)
         own = [] if prefix.is_relative_to("/usr") else ["bin", "lib", "lib64"]
@@ -71,9 +73,11 @@ class Sandbox:
             raise Outage(f"The sandbox did not start: {error}.") from None
 
         def kill() -> None:
+            """End the namespace's first process: the kernel ends the rest, and bwrap reaps."""
             if child.returncode is None:
+                inside = descendants(child.pid)[self.layers :]
                 with suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
+                    os.kill(inside[0] if inside else -child.pid, signal.SIGKILL)
 
         process = Process(child, self.limits, kill)
         try:
@@ -85,7 +89,7 @@ class Sandbox:
     def _command(self, code: str, mounts: dict[str, Path]) -> list[str]:
         limits, disk = self.limits, self.limits.disk * MIB
         command: list[object] = []
-        if os.geteuid() == 0:
+        if self.layers == 2:
             # Root is exempt from the process limit, so drop to nobody first. The outer view lets
             # that user reach the files, which may lie under /root.
             command += [self.bwrap, "--die-with-parent", *self.view, "--dir", "/tmp"]
@@ -94,7 +98,7 @@ class Sandbox:
             command += ["--dev", "/dev", "--bind", "/proc", "/proc", "/usr/bin/setpriv"]
             command += [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
         command += [self.bwrap, "--unshare-all", "--unshare-user", "--disable-userns"]
-        command += ["--die-with-parent", "--new-session", "--hostname", "sandbox"]
+        command += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "sandbox"]
         command += [*self.view, *self.masks, "--proc", "/proc", "--dev", "/dev"]
         for target, source in mounts.items():
             command += ["--ro-bind", source, target]
@@ -110,7 +114,18 @@ class Sandbox:
         for name, value in environment.items():
             command += ["--setenv", name, value]
         command += ["prlimit", f"--data={limits.memory * MIB}", f"--nproc={limits.processes}"]
-        command += [f"--fsize={disk}", "--core=0", self.python, "-BPSs", "-c", code]
+        command += [
+            f"--fsize={disk}",
+            "--core=0",
+            "sh",
+            "-c",
+            INIT,
+            "sh",
+            self.python,
+            "-BPSs",
+            "-c",
+            code,
+        ]
         return list(map(str, command))
 
 

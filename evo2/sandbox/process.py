@@ -2,10 +2,10 @@
 
 import asyncio
 import json
+import os
 import resource
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from evo2.errors import Outage
@@ -13,7 +13,7 @@ from evo2.recipe import Limits
 
 MIB = 2**20
 LOG_BYTES = 16_000
-MEMORY_POLL_SECONDS = 0.25
+MEMORY_POLL_SECONDS = 0.5
 
 
 class Ended(Exception):
@@ -67,8 +67,9 @@ class Process:
     async def end(self) -> None:
         """The pipes close only when the last process inside is gone."""
         self.watchdog.cancel()
-        self.kill()
         self.stdin.close()
+        if not self.stdout.at_eof():
+            self.kill()
         await self.stdout.read()
         await self.logger
         await self.child.wait()
@@ -93,11 +94,24 @@ class Process:
                 self._stop(f"memory limit: used over {self.limits.memory} MiB")
 
 
-def _resident_bytes(root: int) -> int:
-    pages, pids = 0, [str(root)]
+def descendants(root: int) -> list[int]:
+    """A process, then its children, then theirs."""
+    pids = [root]
     for pid in pids:
         with suppress(OSError):  # it has just ended
-            pages += int(Path(f"/proc/{pid}/statm").read_bytes().split()[1])
-            for thread in Path(f"/proc/{pid}/task").iterdir():
-                pids += (thread / "children").read_text().split()
+            for thread in os.listdir(f"/proc/{pid}/task"):
+                pids += map(int, _words(f"/proc/{pid}/task/{thread}/children"))
+    return pids
+
+
+def _resident_bytes(root: int) -> int:
+    pages = 0
+    for pid in descendants(root):
+        with suppress(OSError):
+            pages += int(_words(f"/proc/{pid}/statm")[1])
     return pages * resource.getpagesize()
+
+
+def _words(path: str) -> list[bytes]:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall().split()

@@ -12,7 +12,7 @@ from evo2.search.tree import Tree
 
 TRIED = 8
 DONORS = 2
-PRIOR_TOKENS = 5000
+PRIOR_TOKENS = 1000
 
 
 class Question(NamedTuple):

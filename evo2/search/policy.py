@@ -9,7 +9,8 @@ from evo2.search.tree import Tree, standard_error
 
 CANDIDATES = 5
 CLEAR = 2.0  # standard errors that end a race early
-PATIENCE = 24  # changed rollouts, after which a child must be ahead to go on
+PATIENCE = 16  # paid rollouts, after which a child must be ahead to go on
+REPLAYED = 0.2  # what a rollout with no paid call counts as
 
 
 def choose_parent(tree: Tree, rng: random.Random) -> str:
@@ -22,15 +23,21 @@ def choose_parent(tree: Tree, rng: random.Random) -> str:
     return max(tree.leaders(CANDIDATES), key=lambda node: tree.value(node, draw))
 
 
-def verdict(differences: list[float], changed: int, last: bool) -> bool | None:
-    """Whether a child has won its race; None while that is open. The bar rises with the number
-    of rollouts that the edit changed, since those are the ones that cost."""
+def verdict(differences: list[float], paid: int, last: bool) -> bool | None:
+    """Whether a child has won its race; None while that is open. The lead that it needs to stay
+    in rises with its rollouts, and most with those that were paid for."""
     lead = fmean(differences) / standard_error(differences)
     if last:
         return lead > 0
     if lead > CLEAR:
         return True
-    return False if lead <= min(changed / PATIENCE - 1, 1) * 0.75 else None
+    effort = paid + REPLAYED * (len(differences) - paid)
+    return False if lead <= min(1.5 * (effort / PATIENCE - 1), 0.75) else None
+
+
+def gives_up(differences: list[float], changed: int) -> bool:
+    """For an evolver whose edits are cheap and mostly idle."""
+    return not any(differences) and len(differences) >= (12 if changed else 6)
 
 
 def worth_reflecting(decision: Decision, by_unit: bool) -> bool:

@@ -51,10 +51,14 @@ class Racing:
                 decision.parent, decision.child, trials[:count]
             )
             self._record(decision)
-            if all(self.evaluator.results(decision.child)[t].crashed for t in trials[:count]):
-                return False
+            results = [self.evaluator.results(decision.child)[t] for t in trials[:count]]
             differences = [pair.after - pair.before for pair in decision.race]
-            won = policy.verdict(differences, self.changed(decision), count >= len(trials))
+            if all(result.crashed for result in results) or (
+                decision.unit and policy.gives_up(differences, self.changed(decision))
+            ):
+                return False
+            paid = sum(result.paid_tokens > 0 for result in results)
+            won = policy.verdict(differences, paid, last=count >= len(trials))
             if won is not None:
                 return won
 
