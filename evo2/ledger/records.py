@@ -54,8 +54,8 @@ class Decision:
     role: Role
     stage: str
     parent: str
-    request: str  # the key of the exact prompt in `requests`
-    weights: str
+    request: str = ""  # the key of the exact prompt in `requests`
+    weights: str = ""
     unit: list[str] | None = None  # file and name, if the prompt asks for one unit
     donors: list[str] = field(default_factory=list)
     siblings: int = 0  # the first decision of those that were sampled together

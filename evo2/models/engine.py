@@ -21,6 +21,8 @@ from transformers import AttentionInterface
 STEP_TOKENS = 512
 ACTIVE_BYTES = 2**30  # keys and values of running sequences; one sequence may exceed it
 KEPT_BYTES = 2**28  # and of finished ones, kept for their prefixes
+PLAIN_BATCH = 16
+PLAIN_ATTENTION = ("llama", "mistral", "qwen2", "qwen3", "smollm3")  # all that `_attend` computes
 WORTH_WAITING = 16  # tokens of a prefix that another sequence is about to compute
 
 
@@ -90,14 +92,13 @@ class Engine:
                 positions += range(start, start + len(new))
                 room -= len(new)
         ends = list(accumulate(length for _, length in spans))
-        device = self.model.device
         usual = self.model.config._attn_implementation
         self.model.config._attn_implementation = "evo2"
         try:
             logits = self.model(
-                input_ids=torch.tensor([ids], device=device),
-                position_ids=torch.tensor([positions], device=device),
-                logits_to_keep=torch.tensor(ends, device=device) - 1,
+                input_ids=self._tensor([ids]),
+                position_ids=self._tensor([positions]),
+                logits_to_keep=self._tensor(ends) - 1,
                 use_cache=False,
                 spans=spans,
             ).logits[0]
@@ -140,8 +141,43 @@ class Engine:
                 new.computed = ready
             self.active.append(self.waiting.popleft())
 
+    def _tensor(self, numbers: list[Any]) -> torch.Tensor:
+        return torch.tensor(numbers, device=self.model.device)
+
     def _bytes(self, sequences: deque[Sequence] | list[Sequence]) -> int:
         return int(self.token_bytes * sum(len(s.prompt) + s.max_tokens for s in sequences))
+
+
+class PlainEngine(Engine):
+    """For any other architecture: padded batches, with no shared prefixes."""
+
+    @torch.inference_mode()
+    def step(self) -> list[Sequence]:
+        batch = [self.waiting.popleft() for _ in range(min(len(self.waiting), PLAIN_BATCH))]
+        width = max(len(sequence.prompt) for sequence in batch)
+        ids = self._tensor([[0] * (width - len(s.prompt)) + s.prompt for s in batch])
+        mask = self._tensor([[0] * (width - len(s.prompt)) + [1] * len(s.prompt) for s in batch])
+        cache = None
+        while not all(sequence.finish_reason for sequence in batch):
+            output = self.model(
+                input_ids=ids,
+                attention_mask=mask,
+                position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :],
+                past_key_values=cache,
+                use_cache=True,
+                logits_to_keep=1,
+            )
+            for sequence, logits in zip(batch, output.logits[:, -1], strict=True):
+                if not sequence.finish_reason:
+                    sequence.sample(logits)
+            ids, cache = self._tensor([s.reply[-1:] for s in batch]), output.past_key_values
+            mask = torch.cat([mask, torch.ones_like(ids)], dim=1)
+        return batch
+
+
+def engine_for(model: Any) -> Engine:
+    usual = model.config.model_type in PLAIN_ATTENTION
+    return Engine(model) if usual else PlainEngine(model)
 
 
 def _common(first: list[int], second: list[int]) -> int:

@@ -16,7 +16,7 @@ from evo2 import recipe
 from evo2.errors import Evo2Error, Outage, Rejected
 from evo2.models.branching import branch
 from evo2.models.checkpoint import base_and_adapter, weights_name
-from evo2.models.engine import Engine, Sequence, speed_up_on_cpu
+from evo2.models.engine import Sequence, engine_for, speed_up_on_cpu
 from evo2.models.model import Reply, Request
 
 # All models take turns on one thread, since each step uses every core.
@@ -89,7 +89,7 @@ class LocalModel:
         self.parameters: int | None = model.num_parameters()
         ends = model.generation_config.eos_token_id
         self.ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        self.engine = Engine(model)
+        self.engine = engine_for(model)
         self.line = cache(lambda text: tokenizer.encode(text + "\n", add_special_tokens=False))
         self.pending: dict[Sequence, asyncio.Future[None]] = {}
         self.pump: asyncio.Task[None] | None = None
@@ -102,7 +102,7 @@ class LocalModel:
 
     def reweigh(self, weights: str) -> None:
         """Call after training has changed the weights, which outdates every cached prefix."""
-        self.weights, self.engine = weights, Engine(self.model)
+        self.weights, self.engine = weights, engine_for(self.model)
 
     def count(self, request: Request) -> int:
         return len(prompt_ids(self.tokenizer, request))
@@ -163,6 +163,6 @@ class LocalModel:
                 for sequence in await loop.run_in_executor(TORCH_THREAD, self.engine.step):
                     self.pending.pop(sequence).set_result(None)
         except Exception as error:
-            self.engine = Engine(self.model)
+            self.engine = engine_for(self.model)
             while self.pending:
                 self.pending.popitem()[1].set_exception(Outage(f"{self.weights} failed: {error!r}"))

@@ -55,8 +55,8 @@ class Evaluator:
         return await self.rollouts.run((harness, trial), lambda: self._run(harness, trial))
 
     async def pair(self, before: str, after: str, trial: Trial) -> Pair:
-        results = await asyncio.gather(self.score(before, trial), self.score(after, trial))
-        return Pair(*trial, results[0].score, results[1].score)
+        """In that order, so that `after` is charged only for the calls that it changed."""
+        return Pair(*trial, *[(await self.score(one, trial)).score for one in (before, after)])
 
     async def pairs(self, before: str, after: str, trials: list[Trial]) -> list[Pair]:
         """Raises OutOfBudget unless all were paid for."""

@@ -12,7 +12,8 @@ from evo2.search.tree import Tree
 
 TRIED = 8
 DONORS = 2
-PRIOR_TOKENS = 1000
+WIN = 5  # working edits that a winning one is worth
+EDIT_TOKENS = 50  # the cost of sampling a line from a cached prompt
 
 
 class Question(NamedTuple):
@@ -65,6 +66,11 @@ class Briefing:
             donors = [donor for donor in donors if donor.unit == [unit.file, unit.name]]
         return self._question(subject.child, cases, unit, donors, subject)
 
+    def again(self, decision: Decision, rng: random.Random) -> Question:
+        if decision.role == "proposer":
+            return self.propose(decision.parent, rng)
+        return self.reflect(self.tree.made_by[decision.parent], rng)
+
     def _question(
         self,
         parent: str,
@@ -96,15 +102,18 @@ class Briefing:
     def _edits_of(self, unit: Unit) -> list[Decision]:
         return [d for d in self.tree.decisions if d.unit == [unit.file, unit.name]]
 
+    def _ran(self, edit: Decision) -> bool:
+        results = self.evaluator.results(edit.child).values() if edit.child else ()
+        return not all(result.crashed for result in results)
+
     def _choose_unit(self, parent: str, rng: random.Random) -> Unit:
-        """Favour units whose edits have been new, cheap to measure, and good."""
+        """Favour the units that have given the most working edits, and wins, for their cost."""
 
         def promise(unit: Unit) -> float:
             edits = self._edits_of(unit)
-            new = sum(bool(edit.child and not edit.refusal) for edit in edits)
-            wins = sum((edit.label or 0) > 0 for edit in edits)
-            cost = sum(edit.rollout_tokens for edit in edits)
-            return (new + 2) / (len(edits) + 8) * (1 + wins) / (cost + PRIOR_TOKENS)
+            worth = sum(self._ran(edit) + WIN * ((edit.label or 0) > 0) for edit in edits)
+            cost = sum(edit.rollout_tokens + EDIT_TOKENS for edit in edits)
+            return ((worth + 1) / (cost + 6 * EDIT_TOKENS)) ** 2
 
         units = self.evolver.units(self.ledger.harness(parent))
         return rng.choices(units, [promise(unit) for unit in units])[0]
@@ -113,12 +122,6 @@ class Briefing:
         """A small model copies what it sees. These options make it branch off a line that ran,
         into one that has not been tried."""
         edits = [edit for edit in self._edits_of(unit) if edit.reply]
-        ran = [
-            edit.reply
-            for edit in edits
-            if edit.child
-            and not edit.refusal
-            and not all(result.crashed for result in self.evaluator.results(edit.child).values())
-        ]
+        ran = [edit.reply for edit in edits if self._ran(edit)]
         stems = list(dict.fromkeys([f" {unit.value}", *ran]))
         return {"stems": stems, "avoid": list(dict.fromkeys(edit.reply for edit in edits))}

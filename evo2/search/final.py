@@ -1,6 +1,5 @@
 """The end of a run: confirm one winner, then open the sealed test for it and the seed."""
 
-import asyncio
 from statistics import fmean
 from typing import Any
 
@@ -9,12 +8,13 @@ from evo2.ledger.records import Pair, Trial
 from evo2.recipe import Search
 from evo2.rollout.budget import Amounts
 from evo2.rollout.evaluator import Evaluator, affordable
+from evo2.search.policy import CLEAR
 from evo2.search.stats import estimate
-from evo2.search.tree import Tree
+from evo2.search.tree import Tree, standard_error
 
 FINALISTS = 3
 MARGIN = 1.2  # on the test's expected cost
-SEARCH_WEIGHT = 48  # fresh rollouts that a search's estimate counts as
+ROUNDS = 5
 
 
 def note_best(tree: Tree, best: str | None = None) -> None:
@@ -37,25 +37,31 @@ def note_best(tree: Tree, best: str | None = None) -> None:
 
 
 async def confirm(tree: Tree, settings: Search) -> None:
-    """The leaders and the seed run fresh repeats, and the worst drops out after each round."""
-    evaluator, finalists = tree.evaluator, tree.leaders(FINALISTS)
+    """The leaders and the seed run fresh repeats. The worst drops out after each round, but the
+    last two go on while it is close."""
+    evaluator = tree.evaluator
+    scores: dict[str, list[float]] = {node: [] for node in tree.leaders(FINALISTS)}
     repeat = -1 - len(tree.decisions)  # no search uses it, and no earlier confirmation has
-    seen = {trial.task for node in finalists for trial in tree.evidence(node)}
-    tasks = sorted(
-        tree.searched, key=lambda task: (task in seen, digest(settings.seed, repeat, task))
-    )
-    totals = {node: SEARCH_WEIGHT * tree.value(node) for node in finalists}
+    seen = {trial.task for node in scores for trial in tree.evidence(node)}
+    tasks = sorted(tree.searched, key=lambda t: (t in seen, digest(settings.seed, repeat, t)))
+    tasks = tasks[: ROUNDS * settings.panel]
 
-    async def scores(task: str) -> list[float]:
-        results = await asyncio.gather(*(evaluator.score(n, Trial(task, repeat)) for n in totals))
-        return [result.score for result in results]
+    async def row(task: str) -> list[float]:
+        return [(await evaluator.score(node, Trial(task, repeat))).score for node in scores]
 
-    while len(totals) > 1:
+    def standing(node: str) -> float:
+        return sum(scores[node]) + tree.value(node) * min(settings.panel, len(tree.searched) / 2)
+
+    while len(scores) > 1:
         batch, tasks = tasks[: settings.panel], tasks[settings.panel :]
-        for row in await affordable(map(scores, batch)):
-            totals = {node: totals[node] + score for node, score in zip(totals, row, strict=True)}
-        del totals[min(reversed(totals), key=totals.__getitem__)]
-    note_best(tree, *totals)
+        for values in (rows := await affordable(map(row, batch))):
+            for node, value in zip(scores, values, strict=True):
+                scores[node].append(value)
+        first, *_, last = sorted(scores, key=standing, reverse=True)
+        gaps = [a - b for a, b in zip(scores[first], scores[last], strict=True)]
+        if len(scores) > 2 or not rows or fmean(gaps) > CLEAR * standard_error(gaps):
+            del scores[last]
+    note_best(tree, *scores)
 
 
 async def open_test(evaluator: Evaluator) -> None:

@@ -11,6 +11,7 @@ from evo2.evolver.evolver import Evolver
 from evo2.evolver.replies import interpret
 from evo2.hashing import digest, fraction
 from evo2.ledger.records import Decision
+from evo2.models.model import Reply
 from evo2.rollout.evaluator import affordable
 from evo2.search import policy
 from evo2.search.briefing import Briefing, Question
@@ -23,7 +24,6 @@ Measure = Callable[[Decision], Awaitable[None]]
 ROLLOUTS_PER_WORKER = 8
 REFLECTIONS = 2  # in a row
 STALL = 500  # unusable replies in a row that end a stage
-REJECTIONS = 8  # prompts in a row that the evolver's server may turn down
 
 
 class Search:
@@ -32,7 +32,7 @@ class Search:
         self.ledger, self.budget = tree.ledger, tree.evaluator.budget
         self.racing = Racing(tree, settings)
         self.briefing = Briefing(tree, evolver)
-        self.unusable = self.rejections = 0
+        self.unusable = 0
 
     async def run(self) -> None:
         """Search until the stage's budget is spent. Unfinished decisions come first."""
@@ -71,24 +71,12 @@ class Search:
 
     def ask(self, question: Question, count: int) -> list[Decision]:
         """Enter decisions in the ledger before anything is paid for them."""
-        unit = question.unit
-        first = len(self.tree.decisions) + 1
-        decisions = [
-            Decision(
-                question.role,
-                self.budget.stage,
-                question.parent,
-                self.ledger.add_request(question.request),
-                self.evolver.model.weights,
-                unit=[unit.file, unit.name] if unit else None,
-                donors=[donor.child for donor in question.donors if donor.child],
-                siblings=first,
-            )
-            for _ in range(self.budget.take_proposals(count))
-        ]
-        for decision in decisions:
-            self.ledger.save(decision)
+        first, decisions = len(self.tree.decisions) + 1, []
+        for _ in range(self.budget.take_proposals(count)):
+            decision = Decision(question.role, self.budget.stage, question.parent, siblings=first)
+            self._pose(decision, question)
             self.tree.add(decision)
+            decisions.append(decision)
         return decisions
 
     async def settle(self, decision: Decision, measure: Measure) -> None:
@@ -107,21 +95,32 @@ class Search:
         log.debug("decision", extra={"decision": decision})
         await self.ledger.commit()
 
-    async def _reply(self, decision: Decision) -> None:
-        request, model = self.ledger.request(decision.request), self.evolver.model
+    def _pose(self, decision: Decision, question: Question) -> None:
+        decision.request = self.ledger.add_request(question.request)
+        decision.unit = [question.unit.file, question.unit.name] if question.unit else None
+        decision.donors = [donor.child for donor in question.donors if donor.child]
+        self.ledger.save(decision)
+
+    async def _call(self, decision: Decision) -> Reply:
+        request, count = self.ledger.request(decision.request), self.evolver.model.count
         if self.evolver.in_process:
             request["seed"] = int(fraction(self.settings.seed, decision.id) * 2**31)
+        key = digest(decision.stage, decision.id, decision.request)
         try:
-            reply, _ = await self.evolver.gateway.call(
-                digest(decision.stage, decision.id, decision.request), request
-            )
-        except Rejected as rejected:
-            self._shorten_prompts(model.count(request), rejected)
-            decision.reply, decision.finish_reason = "", "rejected"
-            decision.refusal = f"the server rejected the prompt ({rejected})"
-            return
-        self.rejections = 0
-        decision.weights = model.weights
+            return (await self.evolver.gateway.call(key, request))[0]
+        except Rejected as rejected:  # usually, the context is shorter than we were told
+            self.evolver.squeeze(count(request))
+            question = self.briefing.again(decision, self.dice())
+            if count(question.request) >= count(request):
+                raise Evo2Error(
+                    f"The evolver rejects even the shortest prompt: {rejected}"
+                ) from None
+            self._pose(decision, question)
+            return await self._call(decision)
+
+    async def _reply(self, decision: Decision) -> None:
+        reply = await self._call(decision)
+        decision.weights = self.evolver.model.weights
         decision.reply, decision.finish_reason = reply.text, reply.finish_reason
         decision.tokens, decision.token_ids = reply.tokens, reply.token_ids
         try:
@@ -143,10 +142,3 @@ class Search:
         decision.child = child.id
         self.ledger.add_harness(child)
         self.tree.grow(decision)
-
-    def _shorten_prompts(self, tokens: int, rejected: Rejected) -> None:
-        """The usual cause is a context that is shorter than we were told."""
-        self.evolver.squeeze(tokens)
-        self.rejections += 1
-        if self.rejections > REJECTIONS * self.settings.siblings:
-            raise Evo2Error(f"The evolver rejects even the shortest prompts: {rejected}")

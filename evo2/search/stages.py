@@ -1,9 +1,11 @@
 """The stages of a run: their shares of the budget, and which are done."""
 
+import ctypes
 import gc
 import logging
 import shutil
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,5 +71,12 @@ async def run_stage(
     await ledger.commit()
     if adapter:
         shutil.rmtree(adapter / UNFINISHED, ignore_errors=True)
-    gc.collect()  # frees the stage's models
+    _release_memory()
     log.info(f"{stage}: {note}")
+
+
+def _release_memory() -> None:
+    """Free the stage's models. glibc would keep their pages for the thread that used them."""
+    gc.collect()
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)

@@ -35,7 +35,7 @@ def arguments(recipe: Recipe, out: Path) -> dict[str, Any]:
     return {
         "output_dir": str(out / UNFINISHED),
         "per_device_train_batch_size": 1,
-        "gradient_checkpointing": recipe.train.gradient_checkpointing,
+        "activation_checkpointing": recipe.train.gradient_checkpointing,
         "bf16": gpu,
         "use_cpu": not gpu,
         "seed": recipe.search.seed % 2**32,

@@ -72,10 +72,14 @@ def _recipe(source: Ledger, folder: Path, overrides: list[str]) -> Recipe:
     recipe = Recipe.model_validate(source.get("recipe"))
     settings = with_newest_evolver(recipe, source, folder).model_dump(mode="json")
     if any(override.startswith("evolver.model=") for override in overrides):
-        settings["evolver"] = {"edits": settings["evolver"]["edits"]}
-    elif settings["evolver"]["base_url"] or settings["evolver"]["kind"] != "model":
-        settings["evolver"] |= {"base_url": None, "api_key_env": None, "kind": "model"}
-    return with_overrides(settings, overrides)
+        settings["evolver"] = {key: settings["evolver"][key] for key in ("edits", "traces")}
+    recipe = with_overrides(settings, overrides)
+    if recipe.need_evolver().base_url or recipe.need_evolver().kind != "model":
+        raise Evo2Error(
+            f"The evolver of {folder} did not run in this process. Name the open model to train, "
+            "as in evolver.model=HuggingFaceTB/SmolLM2-360M-Instruct."
+        )
+    return recipe
 
 
 async def _grpo_on(recipe: Recipe, sources: dict[Path, Ledger], ledger: Ledger, out: Path) -> None:

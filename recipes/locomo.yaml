@@ -1,0 +1,13 @@
+# LoCoMo on two CPU cores. Get locomo10.json from github.com/snap-research/locomo (CC BY-NC 4.0):
+#   evo2 run locomo --out runs/locomo tasks.path=locomo10.json
+harness: ../harnesses/memory
+tasks: {format: locomo, test: 0.3, per_group: 60}
+executor: {model: HuggingFaceTB/SmolLM2-135M-Instruct}
+evolver: {model: HuggingFaceTB/SmolLM2-135M-Instruct, traces: 3}
+search: {siblings: 12, race: 48, panel: 16}
+limits: {seconds: 5, calls: 2}
+budget: {hours: 0.3}
+train:
+  gradient_checkpointing: false
+  sft: {examples: 8, epochs: 1, batch: 2}
+  grpo: {steps: 2, group: 4}

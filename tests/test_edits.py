@@ -1,0 +1,180 @@
+"""Rule 8: edits apply whole or not at all."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scripted import SEED, block, completion, decisions, rows
+
+import evo2
+from evo2.errors import Refused
+from evo2.evolver.replies import interpret
+from evo2.evolver.units import units_of
+from evo2.harness import Harness
+from evo2.ledger.records import Decision
+
+HELPER = "def tidy(text):\n    text = text.strip()\n    text = text.strip()\n    return text\n"
+PARENT = Harness({"harness.py": SEED.encode(), "lib/help.py": HELPER.encode(), "logo.bin": b"\xff"})
+RAISED = block("LEVEL = 1", "LEVEL = 2")
+
+
+def outcome(reply, role="proposer", parent=PARENT, donors=(), **fields):
+    return interpret(Decision(role, "", "", "", "", reply=reply, **fields), parent, list(donors))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        RAISED,
+        RAISED.replace("\n", "\r\n"),
+        RAISED.removeprefix("harness.py\n"),
+        f"Raise it.\n\n```python\n{RAISED}```\nDone.",
+        "**harness.py**\n```\n" + RAISED.removeprefix("harness.py\n") + "```",
+        block("LEVEL = 1  ", "LEVEL = 2"),
+        block("= 1", "= 2"),
+        f"The line\n```python\nLEVEL = 1\n```\nis too low.\n{RAISED}",
+        f"harness.py\n```python\n{SEED.replace('= 1', '= 2')}```",
+        f"```python\n{SEED.replace('= 1', '= 2')}```",
+        "### `harness.py`\n```python\nLEVEL = 2\n```",
+        "```python\nLEVEL = 2\n```",
+        f"<think>\n{block('LEVEL = 1', 'LEVEL = 9')}</think>\n{RAISED}",
+        f"hm\n{block('LEVEL = 1', 'LEVEL = 9')}</think>\n{RAISED}",
+    ],
+)
+def test_every_form_gives_the_same_child(reply):
+    assert outcome(reply).child == PARENT.edited({"harness.py": SEED.replace("= 1", "= 2")})
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        ("It could be better.", "no edit"),
+        (f"<think>\n{RAISED}</think>\nI am not sure.", "no edit"),
+        (f"<think>\n{RAISED}", "no edit"),
+        (RAISED + block("LEVL = 7", "x = 1"), "does not match"),
+        (block("LEVEL=1", "LEVEL = 2"), "nearest line is 'LEVEL = 1'"),
+        (block("    text = text.strip()", "    pass", "lib/help.py"), "ambiguous"),
+        ("```python\nLEVEL = 2\n```\nor\n```python\nLEVEL = 3\n```", "ambiguous"),
+        ("```python\nimport re\nx = 1\n```", "ambiguous"),
+        (block("LEVEL = 1", "LEVEL = 1"), "unchanged"),
+        (block("LEVEL = 1", "LEVEL = 1  # better"), "unchanged"),
+        (RAISED + RAISED.removesuffix(">>>>>>> REPLACE\n"), "truncated"),
+        ("harness.py\n```python\nLEVEL = 2\n", "truncated"),
+        (block("LEVEL = 1", "LEVEL = ("), "syntax error"),
+        (block("LEVEL = 1", "LEVEL = missing"), "undefined name missing"),
+        (block("def solve(", "def answer("), "must define solve"),
+        (block("", "x = 1"), "empty SEARCH"),
+        (RAISED + "../evil.py\n```python\nx = 1\n```", "outside"),
+        ("/tmp/evil.py\n```python\nx = 1\n```", "outside"),
+        (block("", "x = 1", "lib/../../evil.py"), "outside"),
+        ("harness.py/x.py\n```python\nx = 1\n```", "both a file and a folder"),
+    ],
+)
+def test_refusals_name_the_reason(reply, reason):
+    with pytest.raises(Refused, match=reason):
+        outcome(reply)
+
+
+def test_one_reply_edits_and_creates_several_files():
+    reply = (
+        RAISED
+        + "lib/help.py\n```python\ndef tidy(text):\n    return text.lower()\n```\n"
+        + "prompts/new.md\n````\n```\nnested\n```\n````"
+    )
+    child = outcome(reply).child
+    assert child.texts["lib/help.py"] == "def tidy(text):\n    return text.lower()\n"
+    assert child.texts["prompts/new.md"] == "```\nnested\n```\n"
+    assert "LEVEL = 2" in child.texts["harness.py"] and child.files["logo.bin"] == b"\xff"
+
+
+def test_code_about_reasoning_tags_is_still_code():
+    line = 'NOTE = "x</think>y".split("</think>")[-1]'
+    assert line in outcome(block('NOTE = "a"', line)).child.texts["harness.py"]
+
+
+def test_a_windows_file_keeps_its_line_endings():
+    parent = Harness({"harness.py": SEED.replace("\n", "\r\n").encode("utf-8-sig")})
+    child = outcome(RAISED, parent=parent).child
+    assert child.files["harness.py"] == SEED.replace("= 1", "= 2").replace("\n", "\r\n").encode()
+
+
+def test_a_unit_is_prefilled_up_to_its_equals_sign_or_last_return():
+    heads = {unit.name: unit.head for unit in units_of(PARENT)}
+    assert heads["LEVEL"] == "LEVEL =" and heads["tidy"] == HELPER.removesuffix(" text\n")
+    child = outcome(" text[:5]", unit=["lib/help.py", "tidy"]).child
+    assert child.texts["lib/help.py"] == HELPER.replace("return text", "return text[:5]")
+
+
+@pytest.mark.parametrize(
+    ("reply", "unit", "action"),
+    [
+        ("It helped.\nAction: keep", None, "keep"),
+        ("It helped:\n```python\nLEVEL = 1\n```\n**Action:** Keep.", None, "keep"),
+        (f"Action: revise\n{RAISED}", None, "revise"),
+        (f"<think>\nAction: keep\n</think>\n`Action: graft 1`\n{RAISED}", None, "graft"),
+        (" 1", ["harness.py", "LEVEL"], "keep"),
+        (" 3", ["harness.py", "LEVEL"], "revise"),
+        (" 2", ["harness.py", "LEVEL"], "graft"),
+    ],
+)
+def test_a_reflectors_action(reply, unit, action):
+    donor = outcome(RAISED).child
+    result = outcome(reply, "reflector", donors=[donor], unit=unit)
+    assert result.action == action and (result.child is None) == (action == "keep")
+    assert result.donor == (donor if action == "graft" else None)
+
+
+@pytest.mark.parametrize(
+    "reply", [f"Action: keep\n{RAISED}", f"Action: graft 3\n{RAISED}", "Action: revise", "Hm."]
+)
+def test_an_unclear_reflection_is_refused(reply):
+    with pytest.raises(Refused):
+        outcome(reply, "reflector")
+
+
+PIECES = [
+    *RAISED.split("\n"),
+    "```",
+    "```python",
+    "<think>",
+    "</think>",
+    "../x.py",
+    "Action: graft",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=12), max_size=14), st.booleans())
+def test_any_reply_is_refused_or_gives_a_sound_harness(lines, reflecting):
+    try:
+        child = outcome("\n".join(lines), "reflector" if reflecting else "proposer").child
+    except Refused:
+        return
+    assert child != PARENT and not any(".." in name.split("/") for name in child.files)
+    compile(child.texts["harness.py"], "harness.py", "exec")
+
+
+@given(st.lists(st.text("ab ", max_size=3), min_size=1, max_size=8), st.data())
+def test_a_block_changes_its_lines_and_nothing_else(texts, data):
+    lines = [f"<{number}> {text}" for number, text in enumerate(texts)]
+    start = data.draw(st.integers(0, len(lines) - 1))
+    end = data.draw(st.integers(start + 1, len(lines)))
+    parent = Harness({"notes.txt": "\n".join([*lines, ""]).encode()})
+    child = outcome(block("\n".join(lines[start:end]), r"new \1", "notes.txt"), parent=parent).child
+    assert child.texts["notes.txt"].split("\n") == [*lines[:start], r"new \1", *lines[end:], ""]
+
+
+def test_refused_edits_cost_no_rollout_are_logged_and_fed_back(project, server):
+    cut_off = 200, completion({"content": block("LEVEL = 1", "LEVEL = 4")}, "length")
+    worse = block("LEVEL = 1", "LEVEL = 0")
+    replies = iter([cut_off, block("LEVEL = 7", "LEVEL = 4"), worse, worse, "Nothing."])
+    server.evolver = lambda body: next(replies)
+    evo2.search(project.recipe, "budget.proposals=5", out=project.out)
+    reasons = [decision.refusal for decision in decisions(project.out)]
+    assert [reason[:9] for reason in reasons] == [
+        "truncated",
+        "the SEARC",
+        "",
+        "duplicate",
+        "the reply",
+    ]
+    assert all(reason in server.asked("evolver")[-1] for reason in reasons[:4])
+    assert len(rows(project.out, "SELECT DISTINCT harness FROM rollouts")) == 2

@@ -1,0 +1,80 @@
+"""Rule 9: one prompt builder. Its token ids are compared in test_training.py."""
+
+import json
+
+import pytest
+from scripted import SEED, block, completion, decisions, text_of
+
+import evo2
+from evo2.errors import Evo2Error
+
+
+def test_instructions_then_the_verbatim_harness_then_what_varies(project, server):
+    project.harness("Use ```fences```:\n```\n{{ braces }}\n```\n", "notes.md")
+    server.evolver = lambda body: block("LEVEL = 1", "LEVEL = 0")
+    evo2.search(project.recipe, "budget.proposals=2", out=project.out)
+    first, second = server.asked("evolver")
+    parts = [
+        "# How to edit",
+        SEED,
+        "{{ braces }}\n```\n````",
+        "no idea",
+        "expected: key-",
+        "+LEVEL = 0",
+        "Gain -",
+    ]
+    places = [second.index(part) for part in parts]
+    assert places == sorted(places) and first[: places[2]] == second[: places[2]]
+
+
+def test_traces_shrink_to_fit_and_the_code_never_does(project, server):
+    server.executor = lambda body: "word " * 20_000
+    project.harness(source := SEED + "# padding\n" * 200)
+    evo2.search(project.recipe, "evolver.context=2800", out=project.out)
+    (prompt,) = server.asked("evolver")
+    assert source in prompt and "[...]" in prompt and len(prompt) / 3 < 2100
+
+
+def test_a_harness_that_cannot_fit_is_refused_before_any_call(project, server):
+    project.harness(SEED + "# padding\n" * 2000)
+    with pytest.raises(Evo2Error, match=r"evolver\.context"):
+        evo2.search(project.recipe, "evolver.context=2800", out=project.out)
+    assert not server.served
+
+
+def test_prompts_shrink_when_the_server_finds_them_too_long(project, server):
+    usual, execute = server.evolver, server.executor
+    server.executor = lambda body: execute(body).replace("no idea", "word " * 1000)
+    server.evolver = lambda body: (400, b"too long") if len(text_of(body)) > 8000 else usual(body)
+    assert evo2.search(project.recipe, "budget.proposals=5", out=project.out)["test"]["gain"] > 0
+
+
+def test_an_evolver_that_rejects_everything_stops_the_run(project, server):
+    server.evolver = lambda body: (400, b"no such model")
+    with pytest.raises(Evo2Error, match="no such model"):
+        evo2.search(project.recipe, out=project.out)
+
+
+def test_prefill_is_refused_where_the_endpoint_lacks_it(project, server):
+    with pytest.raises(Evo2Error, match="can prefill"):
+        evo2.search(project.recipe, "evolver.edits=unit", out=project.out)
+    project.harness("def solve(task, model):\n    return model('q', prefill='A:')")
+    assert "cannot prefill" in evo2.eval(project.recipe)["first_error"] and not server.served
+
+
+@pytest.mark.parametrize("owner", ["vllm", "llamacpp"])
+def test_unit_edits_through_an_endpoint_that_prefills(project, server, owner):
+    def continue_the_line(body):
+        prefill = body["messages"][-1]
+        assert prefill["role"] == "assistant" and body["stop"] == ["\n"]
+        assert body.get("continue_final_message", False) == (owner == "vllm")
+        echo = prefill["content"] * (owner == "llamacpp")
+        return 200, completion({"content": echo + " 4"})
+
+    server.models = {"data": [{"id": "evolver", "owned_by": owner}]}
+    server.evolver = continue_the_line
+    status = evo2.search(
+        project.recipe, "evolver.edits=unit", "budget.proposals=12", out=project.out
+    )
+    assert status["test"]["best"] == 1 and "+LEVEL = 4" in json.dumps(status["best"])
+    assert {decision.reply for decision in decisions(project.out)} == {" 4"}

@@ -1,0 +1,170 @@
+"""Rule 1: evolved code is untrusted."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import uuid
+from pathlib import Path
+
+import pytest
+from scripted import EVO2, cli, rows, wait_until
+
+import evo2
+
+
+def try_harness(project, body, *settings):
+    project.tasks(1)
+    project.harness("def solve(task, model):\n" + textwrap.indent(textwrap.dedent(body), "    "))
+    return evo2.eval(project.recipe, "tasks.test=0", *settings)
+
+
+def running(marker):
+    return subprocess.run(["pgrep", "-f", marker], capture_output=True).returncode == 0
+
+
+def test_a_harness_finds_no_answers_key_ledger_home_or_network(project, server, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "sk-secret")
+    project.harness("MY_KEY=sk-secret", ".env")
+    paths = [
+        str(project.folder / "tasks.jsonl"),
+        str(project.out),
+        str(Path.cwd()),
+        "/harness/.env",
+    ]
+    project.harness(f"""
+import gc, glob, json, os, socket
+def solve(task, model):
+    try:
+        socket.create_connection(("127.0.0.1", {server.server_port}), 1)
+        reached = True
+    except OSError:
+        reached = False
+    return json.dumps({{
+        "reached": reached,
+        "interfaces": [name for _, name in socket.if_nameindex()],
+        "paths": [path for path in {paths!r} if os.path.exists(path)],
+        "home": glob.glob({str(Path.home() / "*")!r}) + os.listdir(os.path.expanduser("~")),
+        "text": task.run("cat /proc/*/environ /proc/*/cmdline") + repr(vars(task))
+            + repr([o for o in gc.get_objects() if type(o) is dict and "input" in o]),
+        "reply": model("hello"),
+    }})
+""")
+    project.tasks(1)
+    evo2.search(project.recipe, "tasks.test=0", "executor.api_key_env=MY_KEY", out=project.out)
+    ((trace,),) = rows(project.out, "SELECT trace FROM rollouts")
+    found = json.loads(json.loads(trace)["answer"])
+    assert "Bearer sk-secret" in server.keys and found["reply"] == "no idea"
+    assert not found["reached"] and found["interfaces"] == ["lo"]
+    assert found["paths"] == []
+    assert all(Path(sys.base_prefix).is_relative_to(path) for path in found["home"])
+    assert "task 0" in found["text"]
+    assert "sk-secret" not in found["text"] and "key-0" not in found["text"]
+    assert b"sk-secret" not in (project.out / "ledger.sqlite").read_bytes()
+
+
+def test_private_paths_inside_system_folders_are_hidden(project, monkeypatch):
+    body = 'import os\nreturn "key-0" if os.listdir("/usr/share") else "hidden"'
+    assert try_harness(project, body)["score"] == 1
+    monkeypatch.chdir("/usr/share")
+    assert try_harness(project, body)["score"] == 0
+
+
+def test_every_rollout_starts_fresh(project):
+    project.tasks(6)
+    project.harness("""
+import os
+def solve(task, model):
+    for folder in ("/tmp", "/workspace", "/dev/shm"):
+        assert not os.listdir(folder)
+        open(folder + "/mark", "w").close()
+    assert task.run("touch /harness/x || touch /x || touch /usr/x || touch /dev/x").returncode
+    assert task.run("unshare -U true").returncode
+    return "key-" + task.input.split()[1]
+""")
+    assert evo2.eval(project.recipe, "tasks.test=0", "search.concurrency=1")["score"] == 1
+
+
+@pytest.mark.parametrize(("ending", "error"), [("while True: pass", "timeout"), ("return 1", None)])
+def test_a_hanging_harness_and_its_children_are_ended(project, ending, error):
+    marker = f"600.{uuid.uuid4().int % 10**9}"
+    body = f"""
+        import signal, subprocess
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        subprocess.Popen(["sleep", "{marker}"], start_new_session=True)
+        {ending}
+    """
+    result = try_harness(project, body, "limits.seconds=1")
+    assert (result["first_error"] or "").partition(":")[0] == (error or "")
+    assert not running(marker)
+
+
+def test_killing_the_driver_ends_its_sandboxes(project):
+    marker = f"600.{uuid.uuid4().int % 10**9}"
+    project.harness(f"def solve(task, model):\n    return task.run('sleep {marker}')")
+    with subprocess.Popen([*EVO2, "eval", project.recipe]) as driver:
+        wait_until(lambda: running(marker))
+        driver.send_signal(signal.SIGKILL)
+    wait_until(lambda: not running(marker), 10)
+
+
+@pytest.mark.parametrize(
+    ("body", "setting", "error"),
+    [
+        ("return len(b'x' * 2**30)", "limits.memory=128", "MemoryError"),
+        (
+            "import os, time\nos.fork(); os.fork()\nx = b'x' * 60 * 2**20\ntime.sleep(30)",
+            "limits.memory=128",
+            "memory limit",
+        ),
+        ("for n in range(99): open(str(n), 'wb').write(bytes(2**19))", "limits.disk=4", "No space"),
+        ("while True: print('x' * 999)", "limits.output=1", "output limit"),
+        ("return 'x' * 2**21", "limits.output=1", "output limit"),
+        (
+            "import os, time\nfor _ in range(200): os.fork() or time.sleep(30)",
+            "limits.processes=16",
+            "BlockingIOError",
+        ),
+        ("while True: model('hi')", "limits.calls=3", "call limit"),
+        ("return [model('hi') for _ in range(3)]", "limits.tokens=25", "token limit"),
+        ("import os\nos._exit(0)", "limits.calls=1", "exited with code 0"),
+        ("import os\nos.write(4, b'[1]\\n')", "limits.calls=1", "other than a message"),
+        ("return None", "limits.calls=1", "must return the answer as text"),
+    ],
+)
+def test_a_broken_limit_scores_zero_and_says_why(project, body, setting, error):
+    result = try_harness(project, body, setting)
+    assert result["score"] == 0 and error in result["first_error"]
+
+
+def test_the_gateway_fixes_the_model_and_lets_only_text_through(project, server):
+    body = """
+        model("hi", model="evolver")
+        picture = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]
+        for prompt, options in (picture, {}), ("a", {"n": 9}), ("a", {"tools": [{"type": "web"}]}):
+            try:
+                return model(prompt, **options)
+            except Exception:
+                pass
+        return "key-0"
+    """
+    assert try_harness(project, body)["score"] == 1
+    assert [body["model"] for body in server.served] == ["executor"]
+
+
+def test_threads_get_their_own_replies(project, server):
+    server.executor = lambda body: body["messages"][0]["content"]
+    body = """
+        from concurrent.futures import ThreadPoolExecutor
+        prompts = [str(n) for n in range(40)]
+        return "key-0" if list(ThreadPoolExecutor(8).map(model, prompts)) == prompts else "mixed"
+    """
+    assert try_harness(project, body)["score"] == 1
+
+
+def test_with_no_sandbox_the_command_refuses(project, server):
+    done = cli("eval", project.recipe, env=os.environ | {"PATH": str(project.folder)})
+    assert done.returncode == 1 and "apt install bubblewrap" in done.stderr
+    assert not server.served
