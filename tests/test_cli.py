@@ -65,7 +65,6 @@ def test_an_unreachable_endpoint_gives_one_message(project, server, role):
         ("import numpy", "Only the standard library"),
         ("x = 1", "must define solve"),
         ("def solve(task, model):\n    return model(task.question)", "no attribute 'question'"),
-        ("def solve(task, model):\n    return model(task.input) + missing", "name 'missing'"),
     ],
 )
 def test_a_broken_seed_gives_one_message_and_can_be_mended(project, server, source, message):

@@ -70,8 +70,8 @@ def test_humaneval_references_pass_and_empty_bodies_fail(data):
     records = [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
     bodies = [(r["task_id"], r["canonical_solution"]) for r in records]
     whole = [(r["task_id"], r["prompt"] + r["canonical_solution"]) for r in records[:10]]
-    assert grade_all(tasks, bodies + whole) == [1] * 174
-    assert not any(grade_all(tasks, [(r["task_id"], "    pass") for r in records[::4]]))
+    empty = [(r["task_id"], "    pass") for r in records[::4]]
+    assert grade_all(tasks, bodies + whole + empty) == [1] * 174 + [0] * 41
 
 
 def test_mbpp_references_pass(data):

@@ -9,7 +9,7 @@ from scripted import SEED, TOKENS, block, decisions, level_in, rows, set_level
 import evo2
 
 NOISY = SEED.replace("def solve", "import random\ndef solve").replace(
-    '{task.input}")', '{task.input} {random.random()} {list({"a", "b", "c"})}")'
+    '{task.input}")', '{task.input} {random.random()} {set(task.input)}")'
 )
 
 

@@ -4,7 +4,8 @@ import random
 from collections import defaultdict
 
 Tokens = list[int]
-DECAY = 0.6  # for each token of a prefix
+DECAY = 0.4  # for each token of a prefix
+WIDTH = 0.5
 
 
 def branch(
@@ -12,21 +13,27 @@ def branch(
 ) -> tuple[Tokens, Tokens]:
     """A prefix of a stem to start from, and the next tokens that would retrace a known line.
 
-    The search is roughly breadth-first: short prefixes are likelier, and so are those from which
-    few lines have parted. The first stem is the current line, and every point on it has a chance.
+    The search is roughly breadth-first: short prefixes are likelier, and so are those whose
+    branches have become stems. The first stem is the current line; every point on it has a chance.
     """
     if not stems:
         return [], []
-    weights: dict[tuple[int, ...], float] = {}
-    for stem in reversed(stems):
-        floor = 1 / len(stem) if stem is stems[0] else 0
-        for cut in range(min(len(stem), longest + 1)):
-            weights[tuple(stem[:cut])] = max(DECAY**cut, floor)
-    taken: defaultdict[tuple[int, ...], set[int]] = defaultdict(set)
-    for line in stems + avoid:
-        for cut, token in enumerate(line):
-            if (prefix := tuple(line[:cut])) not in weights:
-                break
-            taken[prefix].add(token)
-    (start,) = rng.choices(list(weights), [w / len(taken[p]) ** 1.5 for p, w in weights.items()])
+    worked, taken = _next_tokens(stems), _next_tokens(stems + avoid)
+
+    def weight(prefix: tuple[int, ...]) -> float:
+        on_current = list(prefix) == stems[0][: len(prefix)]
+        nearness = max(DECAY ** len(prefix), on_current * 0.2 / len(stems[0]))
+        branches = len(taken[prefix])
+        return float(nearness * (len(worked[prefix]) / branches) ** 2 / branches**WIDTH)
+
+    prefixes = [prefix for prefix in worked if len(prefix) <= longest]
+    (start,) = rng.choices(prefixes, list(map(weight, prefixes)))
     return list(start), sorted(taken[start])
+
+
+def _next_tokens(lines: list[Tokens]) -> dict[tuple[int, ...], set[int]]:
+    trie: defaultdict[tuple[int, ...], set[int]] = defaultdict(set)
+    for line in lines:
+        for cut, token in enumerate(line):
+            trie[tuple(line[:cut])].add(token)
+    return trie

@@ -59,6 +59,15 @@ class Sandbox:
     @asynccontextmanager
     async def start(self, code: str, mounts: dict[str, Path]) -> AsyncIterator[Process]:
         """Run Python code with read-only mounts. Leaving the block ends all that it started."""
+        spawning = asyncio.create_task(self._spawn(code, mounts))
+        try:
+            process = await asyncio.shield(spawning)  # asyncio can hang if cancelled in a spawn
+            await process.started(START_SECONDS)
+            yield process
+        finally:
+            await (await spawning).end()
+
+    async def _spawn(self, code: str, mounts: dict[str, Path]) -> Process:
         try:
             child = await asyncio.create_subprocess_exec(
                 *self._command(f"print(flush=True)\n{code}", mounts),
@@ -79,12 +88,7 @@ class Sandbox:
                 with suppress(ProcessLookupError):
                     os.kill(inside[0] if inside else -child.pid, signal.SIGKILL)
 
-        process = Process(child, self.limits, kill)
-        try:
-            await process.started(START_SECONDS)
-            yield process
-        finally:
-            await process.end()
+        return Process(child, self.limits, kill)
 
     def _command(self, code: str, mounts: dict[str, Path]) -> list[str]:
         limits, disk = self.limits, self.limits.disk * MIB

@@ -111,7 +111,8 @@ class Briefing:
 
         def promise(unit: Unit) -> float:
             edits = self._edits_of(unit)
-            worth = sum(self._ran(edit) + WIN * ((edit.label or 0) > 0) for edit in edits)
+            worth = sum(self._ran(edit) and not edit.refusal for edit in edits)
+            worth += WIN * sum((edit.label or 0) > 0 for edit in edits)
             cost = sum(edit.rollout_tokens + EDIT_TOKENS for edit in edits)
             return ((worth + 1) / (cost + 6 * EDIT_TOKENS)) ** 2
 
