@@ -4,7 +4,7 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from evo2.errors import Evo2Error, OutOfBudget
+from evo2.errors import Evo2Error
 from evo2.ledger.ledger import open_ledger
 from evo2.recipe import Recipe
 from evo2.rollout.setup import Job, open_evaluator
@@ -46,9 +46,11 @@ async def coevolve(recipe: Recipe, out: Path, *, train: bool) -> None:
             if stages != ["test"]:  # by then, the winner is confirmed
                 note_best(tree)
             for stage in stages:
-                evaluator.budget.stage, evaluator.budget.shares = stage, shares(plan, stage)
+                evaluator.budget.shares = shares(plan, stage)
                 current = with_newest_evolver(recipe, ledger, out)
-                await run_stage(ledger, out, stage, partial(work, stage, current, tree, out))
+                await run_stage(
+                    evaluator.budget, out, stage, partial(work, stage, current, tree, out)
+                )
 
 
 async def work(stage: str, recipe: Recipe, tree: Tree, out: Path) -> Ending:
@@ -71,17 +73,8 @@ async def work(stage: str, recipe: Recipe, tree: Tree, out: Path) -> Ending:
 
 
 async def search(recipe: Recipe, tree: Tree) -> Ending:
-    evaluator, seed = tree.evaluator, tree.ledger.get("seed")
-    settings, budget = recipe.need_evolver(), evaluator.budget
+    settings, budget = recipe.need_evolver(), tree.evaluator.budget
     async with open_evolver(settings, budget, recipe.search.concurrency) as evolver:
-        search = Search(recipe.search, tree, evolver)
-        search.briefing.propose(seed, search.dice())  # refuses a harness that it cannot edit
-        try:
-            await evaluator.check_seed(seed)
-        except OutOfBudget:
-            if not tree.results(seed):
-                raise Evo2Error("The budget does not pay for one rollout. Raise it.") from None
-        note_best(tree)
-        await search.run()
+        await Search(recipe.search, tree, evolver).run()
     made = [d for d in tree.decisions if d.stage == budget.stage and d.reply is not None]
     return Ending(f"{len(made)} decisions, {sum(not d.refusal for d in made)} usable")

@@ -9,6 +9,14 @@ class Outage(Evo2Error):
     """A fault outside the harness. It pauses the run and never becomes a score."""
 
 
+class SandboxLost(Outage):
+    """A sandbox did not start, or was ended from outside."""
+
+
+class TooLong(Evo2Error):
+    """A harness leaves no room in the evolver's context."""
+
+
 class Rejected(Exception):
     """A model will never answer this request, so it is the sender's fault."""
 

@@ -1,6 +1,7 @@
 """Typed settings: defaults, then a YAML recipe, then `key=value` overrides."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -193,9 +194,9 @@ def with_overrides(settings: dict[str, Any], overrides: Iterable[str]) -> Recipe
         change = _parse(text, f"'{override}'")
         for part in reversed(key.split(".")):
             change = {part: change}
-        settings = _merge(settings, _anchor(change, Path.cwd()))
+        settings = _merge(settings, change)
     try:
-        return Recipe.model_validate(settings)
+        return Recipe.model_validate(_anchor(settings, Path.cwd()))
     except ValidationError as error:
         problems = [
             ".".join(map(str, problem["loc"] or ["recipe"]))
@@ -234,16 +235,16 @@ def _merge(old: Any, new: Any) -> Any:
     return old | {key: _merge(old.get(key), value) for key, value in new.items()}
 
 
-def _anchor(value: Any, folder: Path, key: str = "") -> Any:
+def _anchor(section: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Make the paths among the settings absolute."""
-    if isinstance(value, dict):
-        return {k: v if k == "options" else _anchor(v, folder, k) for k, v in value.items()}
-    if not isinstance(value, str):
-        return value
-    path = folder / Path(value).expanduser()
-    is_path = (
-        key in ("harness", "path", "adapter")
-        or (key == "grader" and ".py" in value)
-        or (key == "model" and any(path.glob("*config.json")))
-    )
-    return str(path.resolve()) if is_path else value
+    anchored = dict(section)
+    for key, value in section.items():
+        if isinstance(value, dict) and key != "options":
+            anchored[key] = _anchor(value, folder)
+        elif isinstance(value, str) and key in ("harness", "path", "adapter", "grader", "model"):
+            path = folder / os.path.expanduser(value)
+            is_name = (key == "grader" and ".py" not in value) or (
+                key == "model" and (section.get("base_url") or not any(path.glob("*config.json")))
+            )
+            anchored[key] = value if is_name else str(path.resolve())
+    return anchored

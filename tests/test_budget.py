@@ -29,6 +29,7 @@ def test_a_test_that_the_budget_cannot_pay_for_is_cut_and_says_so(project, serve
     project.tasks(100)
     done = cli("search", project.recipe, "--out", project.out, "budget.tokens=200")
     assert TOKENS * len(server.served) <= 200 and "The budget paid for" in done.stdout
+    assert evo2.status(project.out)["test"]["n"] >= 2
 
 
 def test_proposals_count_both_roles(project, server):

@@ -143,3 +143,10 @@ def test_the_wheel_runs_a_shipped_recipe_outside_the_checkout(tmp_path, server):
         bytes(tmp_path / "evo2/shipped/harnesses") in (tmp_path / "run/ledger.sqlite").read_bytes()
     )
     assert (tmp_path / "run/export/run.py").exists()
+
+
+def test_only_paths_are_taken_for_paths(project):
+    (project.folder / "executor").mkdir()
+    (project.folder / "executor/config.json").touch()
+    recipe = load_recipe(project.recipe, ["tasks.description=~500 questions"])
+    assert (recipe.executor.model, recipe.tasks.description) == ("executor", "~500 questions")

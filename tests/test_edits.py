@@ -86,9 +86,14 @@ def test_one_reply_edits_and_creates_several_files():
     assert "LEVEL = 2" in child.texts["harness.py"] and child.files["logo.bin"] == b"\xff"
 
 
-def test_code_about_reasoning_tags_is_still_code():
-    line = 'NOTE = "x</think>y".split("</think>")[-1]'
-    assert line in outcome(block('NOTE = "a"', line)).child.texts["harness.py"]
+@pytest.mark.parametrize(
+    "text", ["x</think>y", "\n<reasoning>\nwhy\n</reasoning>\n", "a</think>\n"]
+)
+def test_code_about_reasoning_tags_is_still_code(text):
+    line = f'NOTE = """{text}"""'
+    for edit in (block('NOTE = "a"', line), f"harness.py\n```python\n{line}\n```\n"):
+        child = outcome(f"<think>hm</think>\n{edit}{RAISED}").child.texts["harness.py"]
+        assert line in child and "LEVEL = 2" in child
 
 
 def test_a_windows_file_keeps_its_line_endings():

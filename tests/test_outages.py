@@ -1,6 +1,8 @@
 """Rule 3: an outage is not a score."""
 
 import itertools
+import os
+import signal
 import time
 
 import pytest
@@ -8,6 +10,7 @@ from scripted import SEED, completion, execute, rows, text_of
 
 import evo2
 from evo2.errors import Outage
+from evo2.sandbox.process import descendants
 
 CATCHER = """
 def solve(task, model):
@@ -37,7 +40,14 @@ def test_twenty_seconds_of_http_500_change_no_score(project, server):
 
 @pytest.mark.parametrize(
     "fault",
-    [(429, b"slow down"), (500, b""), (200, b"<html>"), (200, {"choices": []}), (401, b"bad key")],
+    [
+        (429, b"slow down"),
+        (500, b""),
+        (200, b"<html>"),
+        (200, {"choices": []}),
+        (401, b"bad key"),
+        (400, b"no credit"),
+    ],
 )
 def test_a_lasting_fault_pauses_even_if_the_harness_catches_errors(project, server, fault):
     project.harness(CATCHER)
@@ -105,3 +115,14 @@ def test_a_reasoning_model_works_as_executor(project, server):
         project.recipe, "executor.options={max_tokens: 50, temperature: 0}", split="all"
     )
     assert result["score"] == 0.25 and result["tokens_per_task"] > 0
+
+
+def test_a_sandbox_killed_from_outside_is_run_again(project, server):
+    project.tasks(1)
+
+    def kill_the_sandbox(body):
+        os.kill(descendants(os.getpid())[1], signal.SIGKILL)
+        return execute(body)
+
+    server.executor = kill_the_sandbox
+    assert evo2.eval(project.recipe, "tasks.test=0")["score"] == 1 and len(server.served) == 1

@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import re
 
 from scripted import SEED, TOKENS, block, decisions, level_in, rows, set_level
 
@@ -88,3 +89,14 @@ def test_evolver_calls_are_not_replayed_within_a_run(project, server):
     server.evolver = lambda body: "Nothing."
     evo2.search(project.recipe, "budget.proposals=3", "search.siblings=3", out=project.out)
     assert len(server.asked("evolver")) == 3 and len(set(server.asked("evolver"))) == 1
+
+
+def test_memorising_the_traces_earns_no_label(project, server):
+    def memorise(body):
+        shown = re.findall(r"Input: task (\d+)", body["messages"][0]["content"])
+        answers = {f"task {number}": f"key-{number}" for number in shown}
+        return block("    return model", f"    return {answers}.get(task.input) or model")
+
+    server.evolver = memorise
+    evo2.search(project.recipe, "budget.proposals=2", "evolver.traces=50", out=project.out)
+    assert decisions(project.out)[0].gain > 0 and decisions(project.out)[0].label == 0

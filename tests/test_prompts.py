@@ -78,3 +78,9 @@ def test_unit_edits_through_an_endpoint_that_prefills(project, server, owner):
     )
     assert status["test"]["best"] == 1 and "+LEVEL = 4" in json.dumps(status["best"])
     assert {decision.reply for decision in decisions(project.out)} == {" 4"}
+
+
+def test_an_edit_that_outgrows_the_context_is_refused(project, server):
+    server.evolver = lambda body: block("LEVEL = 1", "LEVEL = 4" + "\n# padding" * 2000)
+    evo2.search(project.recipe, "evolver.context=2800", out=project.out)
+    assert "too long" in decisions(project.out)[0].refusal

@@ -97,7 +97,11 @@ def test_a_harmful_edit_is_dropped_early_and_the_seed_stays(project, server):
 
 def test_the_random_control_edits_only_constants(project, server):
     status = evo2.search(
-        project.recipe, "evolver.kind=random", "budget.proposals=20", out=project.out
+        project.recipe,
+        "evolver.kind=random",
+        "search.reflect=true",
+        "budget.proposals=20",
+        out=project.out,
     )
     assert {decision.unit[1] for decision in decisions(project.out)} == {"LEVEL", "NOTE"}
     assert status["test"]["gain"] > 0 and not server.asked("evolver")

@@ -1,7 +1,7 @@
 """The model that plays proposer and reflector, and how it is asked."""
 
 from evo2 import recipe
-from evo2.errors import Evo2Error
+from evo2.errors import Evo2Error, TooLong
 from evo2.evolver.prompts import Brief, prompts
 from evo2.evolver.units import Unit, units_of
 from evo2.harness import Harness
@@ -44,7 +44,7 @@ class Evolver:
             if (tokens := self.model.count(request)) <= self.aim:
                 break
         if tokens > self.room:
-            raise Evo2Error(
+            raise TooLong(
                 f"The harness takes {tokens} tokens of prompt, and the evolver has room for "
                 f"{self.room}. If its context is larger, set evolver.context."
             )

@@ -55,8 +55,23 @@ def prompts(brief: Brief) -> Iterator[Request]:
         text = text.encode(errors="replace").decode()
         request: Request = {"messages": [{"role": "user", "content": text}]}
         if brief.unit:
-            request |= {"prefill": f"```python\n{brief.unit.head}", "stop": ["\n"]}
+            request |= {
+                "prefill": f"```python\n{_head(brief.unit, brief.cases[:items])}",
+                "stop": ["\n"],
+            }
         yield request
+
+
+def _head(unit: Unit, cases: list[Case]) -> str:
+    """A small model heeds what is nearest, so one failure is repeated just above the `return`
+    that gives the answer. The comment is not part of the edit."""
+    assert unit.head
+    above, _, last = unit.head.rpartition("\n")
+    if unit.name != "solve" or last.strip() != "return" or not cases or cases[0].now.trace.error:
+        return unit.head
+    trace = cases[0].now.trace
+    hint = f"returned {trace.answer!r:.200}, {' '.join(trace.feedback.split()):.200}"
+    return f"{above}\n{last.removesuffix('return')}# {hint}\n{last}"
 
 
 @jinja2.pass_context

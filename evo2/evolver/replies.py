@@ -8,12 +8,16 @@ from evo2.evolver.edits import apply_edits, checked, find_edits, replace_unit
 from evo2.evolver.units import find_unit
 from evo2.harness import Harness
 from evo2.ledger.records import Action, Decision
-from evo2.runtime.chat import strip_reasoning
+from evo2.runtime.chat import TAG, strip_reasoning
 
 MAX_REPLY = 2**20  # characters
 ACTION = re.compile(
     r"(?im)^[-*`#> ]*(?:(?:action|decision)[*` ]*:[*` ]*(keep|revise|graft)\b[^\d\n]{0,20}(\d{0,3})"
     r"|(keep)[*`. ]*$)"
+)
+OPENING = re.compile(rf"(?is)\A\s*<({TAG})>.*?(?:</\1>|\Z)")
+CODE = re.compile(
+    r"(?ms)^<{5,9} ?SEARCH(?:(?!^<{5}).)*?^>{5,9} ?REPLACE|^(`{3,})[^`\n]*\n.*?^\1\s*$"
 )
 
 
@@ -32,7 +36,7 @@ def interpret(decision: Decision, parent: Harness, donors: list[Harness]) -> Out
         raise Refused(f"the reply is over {MAX_REPLY} characters")
     if decision.unit:
         return _one_unit(decision, parent, donors)
-    reply = strip_reasoning(reply)
+    reply = _without_reasoning(reply)
     edits = find_edits(reply, parent)
     if decision.role == "proposer":
         return Outcome("edit", apply_edits(parent, edits))
@@ -50,6 +54,19 @@ def interpret(decision: Decision, parent: Harness, donors: list[Harness]) -> Out
     if not 1 <= number <= len(donors):
         raise Refused(f"a graft needs the number of one of the {len(donors)} donors shown")
     return Outcome("graft", apply_edits(parent, edits), donors[number - 1])
+
+
+def _without_reasoning(reply: str) -> str:
+    """Tags inside an edit are part of the edit."""
+
+    def shield(code: re.Match[str]) -> str:
+        closes, opens = (re.search(f"(?im){tag}", code[0]) for tag in (rf"^</{TAG}>", f"<{TAG}>"))
+        if code[1] and closes and not opens:
+            raise Refused("ambiguous: reasoning seems to end inside a code block")
+        return code[0].replace("<", "\0")
+
+    shielded = CODE.sub(shield, OPENING.sub("", reply.replace("\0", "")))
+    return strip_reasoning(shielded).replace("\0", "<")
 
 
 def _one_unit(decision: Decision, parent: Harness, donors: list[Harness]) -> Outcome:

@@ -12,6 +12,7 @@ from evo2.errors import Evo2Error
 from evo2.evolver.diffs import fenced
 from evo2.harness import Harness, is_ignored
 from evo2.ledger.ledger import Ledger
+from evo2.models.model import IN_PROCESS_OPTIONS
 from evo2.report.status import status
 from evo2.report.words import verdict
 
@@ -69,11 +70,15 @@ def _files(ledger: Ledger) -> dict[str, bytes]:
         status=facts,
         verdict=verdict(facts),
         lineage=ledger.lineage(best),
-        executor=_name(executor["model"]),
+        executor=" with the adapter ".join(
+            _name(executor[k]) for k in ("model", "adapter") if executor[k]
+        ),
         evolver=_name(evolver["model"]) if evolver["kind"] == "model" else "random edits",
         name=_name,
     )
     settings = {key: executor[key] for key in ("model", "options", "prefill")}
+    if not executor["base_url"]:
+        settings["options"] = IN_PROCESS_OPTIONS | settings["options"]
     results = {key: facts[key] for key in ("seed", "best", "sealed", "synthetic", "test")}
     files = {f"harness/{name}": content for name, content in ledger.harness(best).files.items()}
     for name in RUNTIME_FILES:

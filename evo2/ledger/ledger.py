@@ -50,6 +50,7 @@ def open_ledger(folder: Path | None, *, write: bool = False) -> Iterator["Ledger
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if write:
                 db.execute("PRAGMA journal_mode = TRUNCATE")  # WAL is unsafe on a network disk
+                db.execute("PRAGMA cache_spill = OFF")  # which would lock readers out
                 if version == 0:
                     db.executescript(
                         f"BEGIN; {SCHEMA.read_text()} PRAGMA user_version = {FORMAT}; COMMIT;"
@@ -205,7 +206,7 @@ class Ledger:
         self.db.execute("DELETE FROM rollouts")
         self.db.execute("DELETE FROM harnesses")
         self.db.execute(
-            "DELETE FROM facts WHERE name IN ('best', 'test', 'stages', 'hours_per_token')"
+            "DELETE FROM facts WHERE name IN ('best', 'test', 'stages', 'hours_per_rollout')"
         )
 
     def absorb(self, other: "Ledger", stage: str) -> None:

@@ -2,10 +2,10 @@
 
 import random
 from collections import defaultdict
+from math import sqrt
 
 Tokens = list[int]
-DECAY = 0.4  # for each token of a prefix
-WIDTH = 0.5
+DECAY = 0.5  # for each token of a prefix
 
 
 def branch(
@@ -22,9 +22,9 @@ def branch(
 
     def weight(prefix: tuple[int, ...]) -> float:
         on_current = list(prefix) == stems[0][: len(prefix)]
-        nearness = max(DECAY ** len(prefix), on_current * 0.2 / len(stems[0]))
+        nearness = max(DECAY ** len(prefix), on_current * 0.5 / len(stems[0]))
         branches = len(taken[prefix])
-        return float(nearness * (len(worked[prefix]) / branches) ** 2 / branches**WIDTH)
+        return float(nearness * (len(worked[prefix]) / branches) ** 2 / sqrt(branches))
 
     prefixes = [prefix for prefix in worked if len(prefix) <= longest]
     (start,) = rng.choices(prefixes, list(map(weight, prefixes)))

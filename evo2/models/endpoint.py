@@ -57,6 +57,8 @@ class Endpoint:
             raise Evo2Error(
                 f"{self.name} is unreachable ({reason}). Check {self.role}.base_url."
             ) from None
+        if response.status == 401 and "scope" not in text:  # a key may be for completions only
+            raise Evo2Error(f"{self.name} refused the key. Check {self.role}.api_key_env.")
         with suppress(ValueError, LookupError, TypeError, AttributeError):  # the route is optional
             models = json.loads(text)["data"]
             entry = next((m for m in models if m["id"] == self.dialect.model), models[0])

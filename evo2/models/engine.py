@@ -215,7 +215,7 @@ def _attend(
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
     lengths = [length for _, length in spans]
-    fresh = torch.stack([key, value]).split(lengths, dim=3)  # type: ignore[no-untyped-call]
+    fresh = torch.stack([key, value]).split(lengths, dim=3)
     queries = query.split(lengths, dim=2)  # type: ignore[no-untyped-call]
     outputs = []
     for (sequence, length), new, asking in zip(spans, fresh, queries, strict=True):

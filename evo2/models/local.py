@@ -17,7 +17,7 @@ from evo2.errors import Evo2Error, Outage, Rejected
 from evo2.models.branching import branch
 from evo2.models.checkpoint import base_and_adapter, weights_name
 from evo2.models.engine import Sequence, engine_for, speed_up_on_cpu
-from evo2.models.model import Reply, Request
+from evo2.models.model import IN_PROCESS_OPTIONS, Reply, Request
 
 # All models take turns on one thread, since each step uses every core.
 TORCH_THREAD = ThreadPoolExecutor(1, "torch")
@@ -26,8 +26,8 @@ TORCH_THREAD = ThreadPoolExecutor(1, "torch")
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    max_tokens: int = Field(1024, ge=1)
-    temperature: float = Field(0, ge=0)
+    max_tokens: int = Field(IN_PROCESS_OPTIONS["max_tokens"], ge=1)
+    temperature: float = Field(IN_PROCESS_OPTIONS["temperature"], ge=0)
     top_p: float = Field(1, ge=0, le=1)
     top_k: int = Field(0, ge=0)
     seed: int | None = Field(None, ge=0, lt=2**63)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 Request = dict[str, Any]  # a chat completion's body without `model`; it may hold `prefill`
+IN_PROCESS_OPTIONS: Request = {"max_tokens": 1024, "temperature": 0}  # the defaults
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,13 @@ class Budget:
         self.spent["hours"] += (self.clock - last) / 3600
         self.ledger.set("hours", self.spent["hours"])
 
+    async def keep_time(self) -> None:
+        """Store the time spent, and all that is uncommitted, even while nothing is paid for."""
+        while True:
+            await asyncio.sleep(2)
+            self.tick()
+            await self.ledger.commit()
+
     def left(self, unit: str) -> float:
         """What this stage may still spend, after the expected cost of the calls in flight."""
         cap = self.caps.get(unit, float("inf"))

@@ -4,12 +4,12 @@ import asyncio
 import shutil
 from collections import Counter
 from collections.abc import Awaitable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from evo2.errors import Evo2Error, OutOfBudget
+from evo2.errors import Evo2Error, OutOfBudget, SandboxLost
 from evo2.ledger.records import Pair, Result, Trial
 from evo2.rollout.gateway import Gateway, Shared
 from evo2.rollout.rollout import Rollout
@@ -20,21 +20,23 @@ T = TypeVar("T")
 TRIES = 5  # tasks on which a seed must crash to count as broken
 
 
-async def affordable(jobs: Iterable[Awaitable[T]]) -> list[T]:
+async def affordable(jobs: Iterable[Awaitable[T]], at_once: int | None = None) -> list[T]:
     """Run jobs together, and return the results of those that the budget paid for."""
+    jobs = jobs if at_once else list(jobs)
+    queue, results = enumerate(jobs), {}
 
-    async def attempt(job: Awaitable[T]) -> list[T]:
-        try:
-            return [await job]
-        except OutOfBudget:
-            return []
+    async def work() -> None:
+        for number, job in queue:
+            with suppress(OutOfBudget):
+                results[number] = await job
 
-    tasks = [asyncio.create_task(attempt(job)) for job in jobs]
+    workers = [asyncio.create_task(work()) for _ in range(at_once or len(list(jobs)))]
     try:
-        return [result for results in await asyncio.gather(*tasks) for result in results]
+        await asyncio.gather(*workers)
     finally:
-        for task in tasks:
-            task.cancel()
+        for worker in workers:
+            worker.cancel()
+    return [results[number] for number in sorted(results)]
 
 
 class Evaluator:
@@ -44,6 +46,7 @@ class Evaluator:
         self.tasks, self.sandbox, self.gateway, self.scratch = tasks, sandbox, gateway, scratch
         self.ledger, self.budget = gateway.ledger, gateway.budget
         self.results = cache(self.ledger.results)
+        self.concurrency = concurrency
         self.slots = asyncio.Semaphore(concurrency)
         self.rollouts: Shared[Result] = Shared()
         self.users: Counter[str] = Counter()
@@ -73,11 +76,14 @@ class Evaluator:
             hint = "\nOnly the standard library is available." * ("ModuleNotFound" in trace.error)
             raise Evo2Error(f"The harness does not load:\n{trace.error}{hint}")
 
-    async def check_seed(self, harness: str) -> None:
+    async def check_seed(self, harness: str, trials: list[Trial]) -> None:
         """Try tasks one at a time, so that a broken seed costs next to nothing."""
-        trials = [Trial(task) for task in self.tasks.search[:TRIES]]
+        trials = trials[:TRIES]
         for trial in trials:
-            result = await self.score(harness, trial)
+            try:
+                result = await self.score(harness, trial)
+            except OutOfBudget:
+                raise Evo2Error("The budget does not pay for one rollout. Raise it.") from None
             trace = self.ledger.trace(harness, trial)
             rejected = [call["error"] for call in trace.calls if "error" in call]
             if not result.crashed and not (rejected and len(rejected) == result.calls):
@@ -88,6 +94,14 @@ class Evaluator:
         )
 
     async def _run(self, harness: str, trial: Trial) -> Result:
+        """A lost sandbox is tried again. The calls that it had made replay."""
+        for seconds in (0.5, 5):
+            with suppress(SandboxLost):
+                return await self._run_once(harness, trial)
+            await asyncio.sleep(seconds)
+        return await self._run_once(harness, trial)
+
+    async def _run_once(self, harness: str, trial: Trial) -> Result:
         task = self.tasks.by_id[trial.task]
         async with self.slots:
             if self.budget.left("hours") <= 0:

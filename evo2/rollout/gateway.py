@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import re
 import time
 from collections.abc import Callable, Coroutine, Hashable
 from itertools import count
@@ -17,6 +18,8 @@ T = TypeVar("T")
 log = logging.getLogger("evo2")
 FIRST_WAIT, LONGEST_WAIT = 0.1, 8.0
 STRIKES = 5
+TOO_LONG = re.compile("context (length|size|window)|too long", re.IGNORECASE)
+PAUSED = "The run is paused: repeat the command to resume it."
 PING = {"messages": [{"role": "user", "content": "ping"}], "max_tokens": 1}
 
 
@@ -52,6 +55,7 @@ class Gateway:
         self.slots = asyncio.Semaphore(concurrency)
         self.calls: Shared[Reply] = Shared()
         self.quiet_until = 0.0
+        self.answered = f"{role} {model.weights} answered"  # names its last good request
 
     async def call(self, key: str, request: Request) -> tuple[Reply, bool]:
         """The reply, and whether this caller paid for it."""
@@ -62,11 +66,27 @@ class Gateway:
 
     async def _pay(self, key: str, request: Request) -> Reply:
         async with self.slots, self.budget.reserve(self.role):
-            reply = await self._insist(request)
+            try:
+                reply = await self._insist(request)
+            except Rejected as rejected:
+                await self._rule_out_the_account(rejected)
+                raise
             self._charge(reply)
+            self.ledger.set(self.answered, self.ledger.add_request(request))
             self.ledger.add_call(key, request, vars(reply))
         await self.ledger.commit()
         return reply
+
+    async def _rule_out_the_account(self, rejected: Rejected) -> None:
+        """Some APIs answer HTTP 400 when credit runs out. Then a good request fails too."""
+        good = self.ledger.get(self.answered)
+        if good and str(rejected).startswith("HTTP") and not TOO_LONG.search(str(rejected)):
+            try:
+                self._charge(await self._insist(self.ledger.request(good)))
+            except Rejected as again:
+                raise Outage(
+                    f"The {self.role} now rejects a request that it answered ({again}). {PAUSED}"
+                ) from None
 
     def _charge(self, reply: Reply) -> None:
         price = self.settings.price or recipe.Price(input=0, output=0)
@@ -88,7 +108,7 @@ class Gateway:
             if strikes == STRIKES:
                 raise Rejected(f"the request keeps failing while others succeed. {failure}")
             if now >= deadline and not strikes:
-                raise Outage(f"{failure}. The run is paused: repeat the command to resume it.")
+                raise Outage(f"{failure}. {PAUSED}")
             if attempt > 3 and now > self.quiet_until:
                 self.quiet_until = now + 60
                 log.warning(f"{failure}. Retrying for up to {deadline - now:.0f} s.")

@@ -35,17 +35,20 @@ class Task:
     def run(self, command: str, timeout: float = 60) -> Output:
         """Run a shell command in the workspace. A timeout gives the return code 124."""
         import subprocess
+        import tempfile
 
         if self.workspace is None:
             raise PermissionError("The harness runs shell commands: give it a workspace.")
-        done = subprocess.run(
-            ["timeout", "--kill-after=1", str(timeout), "sh", "-c", command],
-            cwd=self.workspace,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
-        output = Output(done.stdout.decode(errors="replace"))
+        with tempfile.TemporaryFile() as log:  # a pipe would wait for background jobs
+            done = subprocess.run(
+                ["timeout", "--kill-after=1", str(timeout), "sh", "-c", command],
+                cwd=self.workspace,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+            log.seek(0)
+            output = Output(log.read().decode(errors="replace"))
         output.returncode = done.returncode
         return output
 

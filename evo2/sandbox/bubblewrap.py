@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from evo2.errors import Evo2Error, Outage
+from evo2.errors import Evo2Error, SandboxLost
 from evo2.recipe import Limits
 from evo2.sandbox.process import MIB, Process, descendants
 
@@ -53,7 +53,7 @@ class Sandbox:
         try:
             async with self.start("", {}):
                 pass
-        except Outage as error:
+        except SandboxLost as error:
             raise Evo2Error(f"{error} {HELP}") from None
 
     @asynccontextmanager
@@ -79,7 +79,7 @@ class Sandbox:
                 limit=self.limits.output * MIB,
             )
         except OSError as error:
-            raise Outage(f"The sandbox did not start: {error}.") from None
+            raise SandboxLost(f"The sandbox did not start: {error}.") from None
 
         def kill() -> None:
             """End the namespace's first process: the kernel ends the rest, and bwrap reaps."""

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from evo2.errors import Outage
+from evo2.errors import SandboxLost
 from evo2.recipe import Limits
 
 MIB = 2**20
@@ -43,7 +43,7 @@ class Process:
                 if await self.stdout.readline():
                     return
                 await asyncio.shield(self.logger)
-        raise Outage(f"The sandbox did not start: {self.log.strip() or 'it gave no reason'}.")
+        raise SandboxLost(f"The sandbox did not start: {self.log.strip() or 'it gave no reason'}.")
 
     def send(self, message: Any) -> None:
         if not self.stdin.is_closing():
@@ -57,7 +57,7 @@ class Process:
         if not line:
             code = await self.child.wait()
             if code < 0 and not self.breach:  # nothing inside can signal the outer process
-                raise Outage(f"Signal {-code} from outside ended a sandbox.")
+                raise SandboxLost(f"Signal {-code} from outside ended a sandbox.")
             raise Ended(self.breach or f"exited with code {code} before giving a result")
         with suppress(ValueError, RecursionError):
             if isinstance(message := json.loads(line), dict):

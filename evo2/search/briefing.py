@@ -1,13 +1,16 @@
 """Chooses what the evolver is shown. It reads search tasks only."""
 
 import random
+from dataclasses import replace
 from typing import NamedTuple
 
 from evo2.evolver.evolver import Evolver
 from evo2.evolver.prompts import Attempt, Brief, Case
 from evo2.evolver.units import Unit
+from evo2.harness import Harness
 from evo2.ledger.records import Decision, Role, Trial
 from evo2.models.model import Request
+from evo2.search.racing import Racing
 from evo2.search.tree import Tree
 
 TRIED = 8
@@ -25,17 +28,19 @@ class Question(NamedTuple):
 
 
 class Briefing:
-    def __init__(self, tree: Tree, evolver: Evolver) -> None:
-        self.tree, self.evolver, self.ledger = tree, evolver, tree.ledger
+    def __init__(self, tree: Tree, evolver: Evolver, racing: Racing) -> None:
+        self.tree, self.evolver, self.racing, self.ledger = tree, evolver, racing, tree.ledger
         self.evaluator, self.tasks = tree.evaluator, tree.evaluator.tasks
 
     def propose(self, parent: str, rng: random.Random) -> Question:
-        failures = sorted(t for t, result in self.tree.results(parent).items() if result.score < 1)
+        hidden, results = self._hidden(parent), self.tree.results(parent)
+        failures = sorted(t for t in results if results[t].score < 1 and t.task not in hidden)
         # Siblings in time see the same traces, so that the server's prefix cache holds them.
-        steady = random.Random(f"{parent}/{len(self.tree.tried[parent]) // 64}")
+        steady = random.Random(f"{parent}/{len(self.tree.tried[parent]) // 32}")
         picker = steady if self.evolver.by_unit else rng
         shown = picker.sample(failures, min(len(failures), self.evolver.settings.traces))
         cases = [Case(self.tasks.by_id[t.task].input, self._attempt(parent, t)) for t in shown]
+        cases.sort(key=lambda case: -case.now.score)  # near misses first
         unit = self._choose_unit(parent, rng) if self.evolver.by_unit else None
         question = self._question(parent, cases, unit, [], None)
         if unit and self.evolver.in_process:
@@ -45,7 +50,9 @@ class Briefing:
     def reflect(self, subject: Decision, rng: random.Random) -> Question:
         """Show the tasks that the edit broke and fixed most, in turns."""
         assert subject.child
-        pairs = sorted(subject.race + subject.panel, key=lambda pair: pair.after - pair.before)
+        hidden = self._hidden(subject.child)
+        pairs = [pair for pair in subject.race + subject.panel if pair.task not in hidden]
+        pairs.sort(key=lambda pair: pair.after - pair.before)
         in_turns = dict.fromkeys(
             pair for ends in zip(pairs, pairs[::-1], strict=True) for pair in ends
         )
@@ -66,6 +73,12 @@ class Briefing:
             donors = [donor for donor in donors if donor.unit == [unit.file, unit.name]]
         return self._question(subject.child, cases, unit, donors, subject)
 
+    def check(self, harness: Harness) -> None:
+        """Raise unless the evolver could be asked to edit this harness."""
+        units = self.evolver.units(harness) if self.evolver.by_unit else []
+        longest = max(units, key=lambda unit: len(unit.head or ""), default=None)
+        self.evolver.prompt(self._brief(harness, longest))
+
     def again(self, decision: Decision, rng: random.Random) -> Question:
         if decision.role == "proposer":
             return self.propose(decision.parent, rng)
@@ -81,19 +94,21 @@ class Briefing:
     ) -> Question:
         tried = [d for d in self.tree.tried[parent] if d.done and d.action != "keep"]
         tried = [d for d in tried if unit is None or d.unit == [unit.file, unit.name]]
-        brief = Brief(
-            self.ledger.harness(parent),
-            self.tasks.description,
-            self.evaluator.sandbox.limits,
-            self.evaluator.gateway.model.can_prefill,
-            cases,
-            tried[-TRIED:],
-            donors,
-            subject,
-            unit,
-        )
+        brief = self._brief(self.ledger.harness(parent), unit)
+        brief = replace(brief, cases=cases, tried=tried[-TRIED:], donors=donors, subject=subject)
         role: Role = "reflector" if subject else "proposer"
         return Question(role, parent, self.evolver.prompt(brief), unit, donors)
+
+    def _brief(self, harness: Harness, unit: Unit | None) -> Brief:
+        limits, executor = self.evaluator.sandbox.limits, self.evaluator.gateway.model
+        return Brief(
+            harness, self.tasks.description, limits, executor.can_prefill, [], [], unit=unit
+        )
+
+    def _hidden(self, parent: str) -> set[str]:
+        """A trace gives its answer away, so the panel that will label the edit is not shown."""
+        panel = {trial.task for trial in self.racing.panel(parent)}
+        return panel if len(panel) < len(self.tree.searched) else set()
 
     def _attempt(self, harness: str, trial: Trial) -> Attempt:
         score = self.evaluator.results(harness)[trial].score
@@ -102,16 +117,16 @@ class Briefing:
     def _edits_of(self, unit: Unit) -> list[Decision]:
         return [d for d in self.tree.decisions if d.unit == [unit.file, unit.name]]
 
-    def _ran(self, edit: Decision) -> bool:
+    def _works(self, edit: Decision) -> bool:
         results = self.evaluator.results(edit.child).values() if edit.child else ()
-        return not all(result.crashed for result in results)
+        return any(result.score for result in results)
 
     def _choose_unit(self, parent: str, rng: random.Random) -> Unit:
         """Favour the units that have given the most working edits, and wins, for their cost."""
 
         def promise(unit: Unit) -> float:
             edits = self._edits_of(unit)
-            worth = sum(self._ran(edit) and not edit.refusal for edit in edits)
+            worth = sum(self._works(edit) and not edit.refusal for edit in edits)
             worth += WIN * sum((edit.label or 0) > 0 for edit in edits)
             cost = sum(edit.rollout_tokens + EDIT_TOKENS for edit in edits)
             return ((worth + 1) / (cost + 6 * EDIT_TOKENS)) ** 2
@@ -120,9 +135,9 @@ class Briefing:
         return rng.choices(units, [promise(unit) for unit in units])[0]
 
     def _explored(self, unit: Unit) -> Request:
-        """A small model copies what it sees. These options make it branch off a line that ran,
+        """A small model copies what it sees. These options make it branch off a working line,
         into one that has not been tried."""
         edits = [edit for edit in self._edits_of(unit) if edit.reply]
-        ran = [edit.reply for edit in edits if self._ran(edit)]
-        stems = list(dict.fromkeys([f" {unit.value}", *ran]))
+        worked = [edit.reply for edit in edits if self._works(edit)]
+        stems = list(dict.fromkeys([f" {unit.value}", *worked]))
         return {"stems": stems, "avoid": list(dict.fromkeys(edit.reply for edit in edits))}

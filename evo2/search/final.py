@@ -6,7 +6,6 @@ from typing import Any
 from evo2.hashing import digest
 from evo2.ledger.records import Pair, Trial
 from evo2.recipe import Search
-from evo2.rollout.budget import Amounts
 from evo2.rollout.evaluator import Evaluator, affordable
 from evo2.search.policy import CLEAR
 from evo2.search.stats import estimate
@@ -15,6 +14,7 @@ from evo2.search.tree import Tree, standard_error
 FINALISTS = 3
 MARGIN = 1.2  # on the test's expected cost
 ROUNDS = 5
+WAVES = 4
 
 
 def note_best(tree: Tree, best: str | None = None) -> None:
@@ -25,15 +25,17 @@ def note_best(tree: Tree, best: str | None = None) -> None:
         return
     score, gain = fmean(r.score for r in tree.results(seed).values()), tree.value(best)
     ledger.set("best", {"id": best, "score": min(max(score + gain, 0), 1), "gain": gain})
-    tokens = sum(fmean(r.tokens for r in tree.results(node).values()) for node in {seed, best})
-    tokens *= len(evaluator.tasks.test) * MARGIN
+    costs = [
+        fmean(r.tokens for r in tree.results(node).values()) for node in dict.fromkeys((seed, best))
+    ]
+    tasks = len(evaluator.tasks.test) * MARGIN
     paid = ledger.spending().get("executor", {"usd": 0, "tokens": 0})
-    reserve: Amounts = {
-        "tokens": tokens,
-        "usd": tokens * paid["usd"] / max(paid["tokens"], 1),
-        "hours": tokens * ledger.get("hours_per_token", 0),
+    slowdown = sum(max(cost / max(costs[0], 1), 1) for cost in costs)
+    evaluator.budget.for_test = {
+        "tokens": tasks * sum(costs),
+        "usd": tasks * sum(costs) * paid["usd"] / max(paid["tokens"], 1),
+        "hours": tasks * slowdown * ledger.get("hours_per_rollout", 0),
     }
-    evaluator.budget.for_test = reserve
 
 
 async def confirm(tree: Tree, settings: Search) -> None:
@@ -71,7 +73,9 @@ async def open_test(evaluator: Evaluator) -> None:
     openings = list(dict.fromkeys([*ledger.get("openings", []), best]))
     ledger.set("openings", openings)
     await ledger.commit()
-    pairs = await affordable(evaluator.pair(seed, best, Trial(task)) for task in tasks.test)
+    jobs = (evaluator.pair(seed, best, Trial(task)) for task in tasks.test)
+    # In waves, so that a budget that runs out leaves whole pairs.
+    pairs = await affordable(jobs, at_once=min(len(tasks.test) // WAVES + 1, evaluator.concurrency))
     if pairs:
         ledger.set("test", _summary(evaluator, seed, best, pairs) | {"openings": len(openings)})
 

@@ -3,10 +3,11 @@
 import logging
 import random
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from math import ceil
 
 from evo2 import recipe
-from evo2.errors import Evo2Error, Refused, Rejected
+from evo2.errors import Evo2Error, Refused, Rejected, TooLong
 from evo2.evolver.evolver import Evolver
 from evo2.evolver.replies import interpret
 from evo2.hashing import digest, fraction
@@ -31,13 +32,14 @@ class Search:
         self.settings, self.tree, self.evolver = settings, tree, evolver
         self.ledger, self.budget = tree.ledger, tree.evaluator.budget
         self.racing = Racing(tree, settings)
-        self.briefing = Briefing(tree, evolver)
+        self.briefing = Briefing(tree, evolver, self.racing)
         self.unusable = 0
 
     async def run(self) -> None:
         """Search until the stage's budget is spent. Unfinished decisions come first."""
-        await self.racing.baseline(self.ledger.get("seed"))
-        note_best(self.tree)
+        seed = self.ledger.get("seed")
+        self.briefing.check(self.ledger.harness(seed))
+        await self.racing.baseline(seed)
         unfinished = [decision for decision in self.tree.decisions if not decision.done]
         await affordable(map(self.follow, unfinished))
         workers = ceil(self.settings.concurrency / ROLLOUTS_PER_WORKER)
@@ -56,11 +58,18 @@ class Search:
     async def follow(self, decision: Decision) -> None:
         """Settle a decision, then let the reflector keep, revise or graft onto its child."""
         await self.settle(decision, self.measure)
-        for _ in range(REFLECTIONS * self.settings.reflect):
-            if not policy.worth_reflecting(decision, self.evolver.by_unit):
+        for _ in range(REFLECTIONS):
+            if not (question := self.reflection(decision)):
                 return
-            (decision,) = self.ask(self.briefing.reflect(decision, self.dice()), 1)
+            (decision,) = self.ask(question, 1)
             await self.settle(decision, self.measure)
+
+    def reflection(self, subject: Decision) -> Question | None:
+        able = self.settings.reflect and self.evolver.settings.kind == "model"
+        if able and policy.worth_reflecting(subject, self.evolver.by_unit):
+            with suppress(TooLong):
+                return self.briefing.reflect(subject, self.dice())
+        return None
 
     async def measure(self, decision: Decision) -> None:
         if await self.racing.race(decision):
@@ -92,8 +101,8 @@ class Search:
         self.ledger.save(decision)
         if decision.label is not None:
             note_best(self.tree)
-        log.debug("decision", extra={"decision": decision})
         await self.ledger.commit()
+        log.debug("decision", extra={"decision": decision})
 
     def _pose(self, decision: Decision, question: Question) -> None:
         decision.request = self.ledger.add_request(question.request)
@@ -139,6 +148,10 @@ class Search:
         decision.diff, decision.donor = parent.diff(child), donor.id if donor else None
         if child.id in self.tree.graph:
             raise Refused("duplicate: this harness has been tried")
+        try:
+            self.briefing.check(child)
+        except Evo2Error:
+            raise Refused("the harness would be too long or too bare to edit again") from None
         decision.child = child.id
         self.ledger.add_harness(child)
         self.tree.grow(decision)

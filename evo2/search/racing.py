@@ -8,6 +8,7 @@ from evo2.ledger.records import Decision, Trial, mean_gain
 from evo2.recipe import Search
 from evo2.rollout.evaluator import affordable
 from evo2.search import policy
+from evo2.search.final import note_best
 from evo2.search.tree import Tree
 
 LAPS = (2, 4, 6)  # tasks in the first laps; later ones take LAP
@@ -26,17 +27,22 @@ class Racing:
         evidence = self.tree.evidence(parent)
         used = {trial.task for trial in evidence}.union(raced)
         fresh = 1 + max((trial.repeat for trial in evidence), default=0)
-        tasks = sorted(self.order, key=used.__contains__)[: self.panel_size]
+        # From the end of the order, since races start at its front.
+        tasks = sorted(self.order, key=lambda task: task not in used)[-self.panel_size :]
         return [Trial(task, fresh if task in used else 0) for task in tasks]
 
     async def baseline(self, seed: str) -> None:
-        """Run the seed on a few tasks, for the first traces and to see how fast rollouts go."""
-        budget, ledger = self.evaluator.budget, self.evaluator.ledger
-        start, tokens = time.monotonic(), budget.spent["tokens"]
-        trials = [Trial(task) for task in self.order[: self.panel_size]]
+        """Run the seed on a few tasks: to see that it works, how fast, and for the first traces."""
+        results, start = self.evaluator.results(seed), time.monotonic()
+        known = len(results)
+        await self.evaluator.check_seed(seed, [Trial(task) for task in self.order])
+        note_best(self.tree)
+        trials = map(Trial, self.order[: self.panel_size])
         await affordable(self.evaluator.score(seed, trial) for trial in trials)
-        if (paid := budget.spent["tokens"] - tokens) and not ledger.get("hours_per_token"):
-            ledger.set("hours_per_token", (time.monotonic() - start) / 3600 / paid)
+        if not known:
+            hours = (time.monotonic() - start) / 3600
+            self.tree.ledger.set("hours_per_rollout", hours / len(results))
+        note_best(self.tree)
 
     async def race(self, decision: Decision) -> bool:
         """Run laps until the policy has a verdict. Tasks that the parent has run come first."""

@@ -23,7 +23,10 @@ async def score(recipe: Recipe, split: Split) -> dict[str, Any]:
         raise Evo2Error("The recipe has no test tasks: tasks.test is 0.")
     with open_ledger(None, write=True) as ledger:
         async with open_evaluator(job, ledger) as evaluator:
-            await affordable(evaluator.score(job.seed.id, Trial(task)) for task in tasks)
+            await affordable(
+                (evaluator.score(job.seed.id, Trial(task)) for task in tasks),
+                2 * evaluator.concurrency,
+            )
         results = ledger.results(job.seed.id)
         crashes = [trial for trial, result in results.items() if result.crashed]
         first_error = ledger.trace(job.seed.id, crashes[0]).error if crashes else None

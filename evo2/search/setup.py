@@ -39,13 +39,19 @@ async def begin(job: Job, ledger: Ledger) -> None:
     need_price(job.recipe, "evolver")
     now = identity(job)
     changed = [name for name, value in ledger.get("identity", now).items() if now[name] != value]
-    if changed and not ledger.count("decisions"):
+    if not ledger.count("decisions") and (changed or not ledger.get("stages")):
         ledger.start_over()
     elif changed and not (changed == ["grader"] and await _grades_hold(job, ledger)):
         raise Evo2Error(
             f"The {' and the '.join(changed)} changed since this run began, so its scores no "
             "longer hold. Undo that, or start a new run with another --out."
         )
+    trained = any(stage["adapter"] for stage in ledger.get("stages", {}).values())
+    if (
+        trained
+        and (old := ledger.get("recipe")["evolver"]["model"]) != job.recipe.need_evolver().model
+    ):
+        raise Evo2Error(f"This run has trained {old}. Another evolver needs another --out.")
     ledger.set("identity", now)
     ledger.set("recipe", job.recipe.model_dump(mode="json"))
     ledger.set("seed", job.seed.id)

@@ -1,5 +1,6 @@
 """The stages of a run: their shares of the budget, and which are done."""
 
+import asyncio
 import ctypes
 import gc
 import logging
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from evo2.ledger.ledger import Ledger
 from evo2.recipe import Recipe
-from evo2.rollout.budget import Amounts
+from evo2.rollout.budget import Amounts, Budget
 
 log = logging.getLogger("evo2")
 WEIGHTS = {"search": 8, "sft": 1, "grpo": 3}  # SFT takes only time
@@ -60,12 +61,18 @@ def with_newest_evolver(recipe: Recipe, ledger: Ledger, folder: Path) -> Recipe:
 
 
 async def run_stage(
-    ledger: Ledger, folder: Path, stage: str, work: Callable[[], Awaitable[Ending]]
+    budget: Budget, folder: Path, stage: str, work: Callable[[], Awaitable[Ending]]
 ) -> None:
     log.info(f"{stage}: started")
+    ledger, budget.stage = budget.ledger, stage
     ledger.set("stage", stage)
     await ledger.commit()
-    note, adapter = await work()
+    clock = asyncio.create_task(budget.keep_time())
+    try:
+        note, adapter = await work()
+    finally:
+        clock.cancel()
+        budget.tick()
     entry = {"note": note, "adapter": adapter and str(adapter.relative_to(folder))}
     ledger.set("stages", ledger.get("stages", {}) | {stage: entry})
     await ledger.commit()

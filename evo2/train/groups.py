@@ -56,14 +56,9 @@ class Groups:
     def _question(self, number: int) -> Question:
         """The roles take turns. Replies come from the policy itself, with nothing steering it."""
         search, rng = self.search, self.search.dice()
-        subjects = [
-            decision
-            for decision in search.tree.made_by.values()
-            if policy.worth_reflecting(decision, search.evolver.by_unit)
-        ]
-        if number % 2 and search.settings.reflect and subjects:
-            question = search.briefing.reflect(rng.choice(subjects), rng)
-        else:
-            question = search.briefing.propose(policy.choose_parent(search.tree, rng), rng)
+        edits = list(search.tree.made_by.values()) if number % 2 else []
+        reflections = map(search.reflection, rng.sample(edits, len(edits)))
+        question = next(filter(None, reflections), None)
+        question = question or search.briefing.propose(policy.choose_parent(search.tree, rng), rng)
         request = {k: v for k, v in question.request.items() if k not in SHAPES_SAMPLING}
         return question._replace(request=request | {"temperature": 1.0})

@@ -21,7 +21,7 @@ IGNORED = -100
 def tokenized(tokenizer: Any, example: Example) -> dict[str, list[int]]:
     """Only the reply carries loss. It ends the way a sampled one would."""
     prompt = prompt_ids(tokenizer, example.request)
-    (end,) = example.request.get("stop") or [tokenizer.eos_token]
+    end = "\n" if example.request.get("prefill") else tokenizer.eos_token
     reply = tokenizer.encode(example.reply + end, add_special_tokens=False)
     return {"input_ids": prompt + reply, "labels": [IGNORED] * len(prompt) + reply}
 

@@ -60,8 +60,7 @@ async def train(method: Method, runs: list[Path], out: Path, overrides: list[str
         ledger.set("stages", {})
         if method == "sft":
             budget = Budget(recipe.budget, ledger)
-            await run_stage(ledger, out, method, lambda: sft_stage(recipe, sources, out, budget))
-            budget.tick()
+            await run_stage(budget, out, method, lambda: sft_stage(recipe, sources, out, budget))
         else:
             await _grpo_on(
                 recipe, dict(zip(dict.fromkeys(runs), sources, strict=True)), ledger, out
@@ -100,6 +99,5 @@ async def _grpo_on(recipe: Recipe, sources: dict[Path, Ledger], ledger: Ledger, 
         for source in sources.values():
             ledger.absorb(source, "imported")
     async with open_evaluator(job, ledger) as evaluator:
-        evaluator.budget.stage = "grpo"
         note_best(tree := Tree(evaluator))
-        await run_stage(ledger, out, "grpo", lambda: grpo_stage(recipe, tree, out))
+        await run_stage(evaluator.budget, out, "grpo", lambda: grpo_stage(recipe, tree, out))
