@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from evo2.ledger.ledger import open_ledger
@@ -89,7 +90,10 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.keys.add(self.headers["Authorization"])
         time.sleep(self.server.delay)
-        reply = getattr(self.server, body["model"])(body)
+        try:
+            reply = getattr(self.server, body["model"])(body)
+        except Exception:
+            reply = 403, traceback.format_exc(-1).encode()  # ends the run instead of being retried
         if isinstance(reply, str):
             reply = 200, completion({"role": "assistant", "content": reply})
         if reply[0] == 200:

@@ -5,6 +5,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import time
 from collections import Counter
 
 import pytest
@@ -35,6 +36,7 @@ def test_kill_9_and_resume_repeats_no_stored_call(project, server):
         with start(project, "budget.proposals=3") as driver:
             wait_until(lambda: len(server.served) >= max(moment, mark + 1))  # noqa: B023
             driver.send_signal(signal.SIGKILL)
+        time.sleep(0.5)  # for the server to finish the dead driver's requests
         assert before <= stored(project)
         lost = Counter(map(text_of, server.served[mark:])) - (stored(project) - before)
         assert lost.total() <= 8 + 1  # the calls in flight

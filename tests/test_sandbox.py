@@ -53,6 +53,7 @@ def solve(task, model):
     }})
 """)
     project.tasks(1)
+    server.evolver = lambda body: "No edit."
     evo2.search(project.recipe, "tasks.test=0", "executor.api_key_env=MY_KEY", out=project.out)
     ((trace,),) = rows(project.out, "SELECT trace FROM rollouts")
     found = json.loads(json.loads(trace)["answer"])

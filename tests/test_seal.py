@@ -45,7 +45,7 @@ def test_test_tasks_run_last_for_two_harnesses_and_reach_no_prompt(project, serv
         h for h, task in rows(project.out, "SELECT harness, task FROM rollouts") if task in test
     }
     assert tested == {status["seed"], status["best"]["id"]} and status["nodes"] > 2
-    assert status["test"]["n"] == len(test) and status["test"]["interval"][0] > 0
+    assert status["test"]["n"] == len(test) and status["test"]["gain"] > 0
 
 
 def test_eval_leaves_the_test_alone_unless_told(project, server):

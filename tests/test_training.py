@@ -143,7 +143,7 @@ def test_training_alone_on_a_closed_models_log_survives_a_kill(project, server):
     project.harness(SHORT)
     server.models = {"data": [{"id": "evolver", "owned_by": "vllm"}]}
     server.evolver = lambda body: (
-        " 1" if body["messages"][-1]["content"].endswith("=") else " reply"
+        " 2" if body["messages"][-1]["content"].endswith("=") else " reply"
     )
     evo2.search(project.recipe, *SMALL, "evolver.edits=unit", "budget.proposals=4", out=project.out)
     before = (project.out / "ledger.sqlite").read_bytes()
@@ -163,7 +163,9 @@ def test_training_alone_on_a_closed_models_log_survives_a_kill(project, server):
     with subprocess.Popen(
         [*EVO2, "train", "grpo", project.out, "--out", second, *settings]
     ) as driver:
-        wait_until(lambda: list(second.glob("unfinished/*/trainer_state.json")), 300)
+        wait_until(
+            lambda: driver.poll() or list(second.glob("unfinished/*/trainer_state.json")), 300
+        )
         driver.send_signal(signal.SIGKILL)
     replies = [(d.id, d.reply) for d in decisions(second) if d.reply is not None]
     status = evo2.train("grpo", project.out, *settings, out=second)

@@ -199,7 +199,7 @@ def speed_up_on_cpu(model: Any) -> None:
 
     for layer in model.modules():
         if type(layer) is torch.nn.Linear and layer.bias is None and layer.weight.is_cpu:
-            layer.forward = partial(forward, layer.weight)  # type: ignore[method-assign]
+            layer.forward = partial(forward, layer.weight)
 
 
 def _attend(
@@ -215,7 +215,7 @@ def _attend(
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
     lengths = [length for _, length in spans]
-    fresh = torch.stack([key, value]).split(lengths, dim=3)
+    fresh = torch.stack([key, value]).split(lengths, dim=3)  # type: ignore[no-untyped-call]
     queries = query.split(lengths, dim=2)  # type: ignore[no-untyped-call]
     outputs = []
     for (sequence, length), new, asking in zip(spans, fresh, queries, strict=True):

@@ -13,6 +13,7 @@ from evo2.models.model import Model
 
 def need_train_extra(purpose: str) -> None:
     """Call before importing torch."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     # Threads that spin while they wait starve the sandboxes, and then each other.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     if not all(map(find_spec, ("torch", "transformers", "peft", "trl"))):

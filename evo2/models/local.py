@@ -1,7 +1,6 @@
 """A transformers model in this process."""
 
 import asyncio
-import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -37,7 +36,6 @@ class Options(BaseModel):
 
 
 def load_tokenizer(settings: recipe.Model) -> Any:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     transformers.logging.disable_progress_bar()
     name, _ = base_and_adapter(settings)
     try:

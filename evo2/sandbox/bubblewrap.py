@@ -16,7 +16,7 @@ from evo2.sandbox.process import MIB, Process, descendants
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 NOBODY = 65534
 START_SECONDS = 60
-INIT = '"$@"; exit $?'  # process 1; bubblewrap's own would be left behind as a zombie
+SHELL = ("/bin/sh", "-c", '"$@"; exit $?', "sh")  # runs a command and stays as its parent
 HELP = (
     "evo2 runs harnesses only in a sandbox. It needs Linux with user namespaces and bubblewrap 0.8 "
     "or later: `apt install bubblewrap`, `dnf install bubblewrap` or "
@@ -31,7 +31,7 @@ class Sandbox:
         if bwrap is None:
             raise Evo2Error(f"bwrap was not found. {HELP}")
         self.bwrap, self.limits = os.path.realpath(bwrap), limits
-        self.layers = 2 if os.geteuid() == 0 else 1  # bwrap processes
+        self.as_root = os.geteuid() == 0
         prefix = Path(sys.base_prefix).resolve()
         self.python = prefix / "bin" / "python{}.{}".format(*sys.version_info)
         own = [] if prefix.is_relative_to("/usr") else ["bin", "lib", "lib64"]
@@ -84,7 +84,7 @@ class Sandbox:
         def kill() -> None:
             """End the namespace's first process: the kernel ends the rest, and bwrap reaps."""
             if child.returncode is None:
-                inside = descendants(child.pid)[self.layers :]
+                inside = descendants(child.pid)[3 if self.as_root else 1 :]
                 with suppress(ProcessLookupError):
                     os.kill(inside[0] if inside else -child.pid, signal.SIGKILL)
 
@@ -93,13 +93,14 @@ class Sandbox:
     def _command(self, code: str, mounts: dict[str, Path]) -> list[str]:
         limits, disk = self.limits, self.limits.disk * MIB
         command: list[object] = []
-        if self.layers == 2:
+        if self.as_root:
             # Root is exempt from the process limit, so drop to nobody first. The outer view lets
-            # that user reach the files, which may lie under /root.
+            # that user reach the files, which may lie under /root. The shell stays root, since
+            # bwrap gives up the right to signal that user, which --die-with-parent needs.
             command += [self.bwrap, "--die-with-parent", *self.view, "--dir", "/tmp"]
             for source in (Path(self.bwrap), *mounts.values()):
                 command += _expose(source)
-            command += ["--dev", "/dev", "--bind", "/proc", "/proc", "/usr/bin/setpriv"]
+            command += ["--dev", "/dev", "--bind", "/proc", "/proc", *SHELL, "/usr/bin/setpriv"]
             command += [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
         command += [self.bwrap, "--unshare-all", "--unshare-user", "--disable-userns"]
         command += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "sandbox"]
@@ -118,18 +119,8 @@ class Sandbox:
         for name, value in environment.items():
             command += ["--setenv", name, value]
         command += ["prlimit", f"--data={limits.memory * MIB}", f"--nproc={limits.processes}"]
-        command += [
-            f"--fsize={disk}",
-            "--core=0",
-            "sh",
-            "-c",
-            INIT,
-            "sh",
-            self.python,
-            "-BPSs",
-            "-c",
-            code,
-        ]
+        # The shell is process 1. bubblewrap's own would be left behind as a zombie.
+        command += [f"--fsize={disk}", "--core=0", *SHELL, self.python, "-BPSs", "-c", code]
         return list(map(str, command))
 
 

@@ -31,6 +31,8 @@ def verdict(differences: list[float], paid: int, last: bool) -> bool | None:
         return lead > 0
     if lead > CLEAR:
         return True
+    if lead > 0 and min(differences) >= 0:  # it has only helped so far
+        return None
     effort = paid + REPLAYED * (len(differences) - paid)
     return False if lead <= min(1.5 * (effort / PATIENCE - 1), 0.75) else None
 

@@ -61,7 +61,7 @@ def _jsonl(text: str) -> list[Any]:
 def _csv(text: str) -> list[Row]:
     """The header is the first line that names an `input` column. Cells stay as typed."""
     csv.field_size_limit(MAX_BYTES - 1)
-    lines = io.StringIO(text, newline="").readlines()
+    lines = io.StringIO(text, newline=None).readlines()
     headers = (
         (start, separator)
         for start, line in enumerate(lines[:20])

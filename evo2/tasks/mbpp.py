@@ -16,7 +16,10 @@ def load(recipe: Recipe, sandbox: Sandbox) -> Benchmark:
     tasks, skipped = [], []
     for row in read_rows(task_file(recipe)):
         id, asserts = str(row["task_id"]), row["test_list"]
-        setup = "\n".join([*row.get("test_imports", []), row.get("test_setup_code", "")])
+        # Some tests use a module that only the reference solution imports.
+        modules = re.findall(r"(?m)^import (\w+)", row["code"])
+        imports = [f"import {name}" for name in modules if f"{name}." in "".join(asserts)]
+        setup = "\n".join([*imports, *row.get("test_imports", []), row.get("test_setup_code", "")])
         used = set(re.findall(r"(\w+)\s*\(", "\n".join([setup, *asserts])))
         if used & set(re.findall(r"(?m)^class\s+(\w+)", row["code"])):
             skipped.append(id)
