@@ -190,6 +190,12 @@ def test_training_alone_on_a_closed_models_log_survives_a_kill(project, server):
 
 
 def test_a_real_model_is_executor_and_evolver_at_once(tmp_path):
-    settings = "tasks.conversations=3", "search.siblings=2", "search.panel=2", "search.race=2"
+    settings = (
+        f"evolver.model={SMOL}",
+        "tasks.conversations=3",
+        "search.siblings=2",
+        "search.panel=2",
+        "search.race=2",
+    )
     status = evo2.search("quickstart", *settings, "budget.proposals=2", out=tmp_path)
     assert status["finished"] and status["decisions"] == 2 and status["test"]["seed_tokens"] > 50
