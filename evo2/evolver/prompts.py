@@ -44,6 +44,7 @@ class Brief:
     donors: list[Decision] = field(default_factory=list)
     subject: Decision | None = None  # the edit to reflect on
     unit: Unit | None = None
+    hint: Trace | None = None  # a failure to show beside the unit
 
 
 def prompts(brief: Brief) -> Iterator[Request]:
@@ -56,20 +57,19 @@ def prompts(brief: Brief) -> Iterator[Request]:
         request: Request = {"messages": [{"role": "user", "content": text}]}
         if brief.unit:
             request |= {
-                "prefill": f"```python\n{_head(brief.unit, brief.cases[:items])}",
+                "prefill": f"```python\n{_head(brief.unit, brief.hint if items != 0 else None)}",
                 "stop": ["\n"],
             }
         yield request
 
 
-def _head(unit: Unit, cases: list[Case]) -> str:
-    """A small model heeds what is nearest, so one failure is repeated just above the `return`
+def _head(unit: Unit, trace: Trace | None) -> str:
+    """A small model heeds what is nearest, so one failure is shown just above the `return`
     that gives the answer. The comment is not part of the edit."""
     assert unit.head
     above, _, last = unit.head.rpartition("\n")
-    if unit.name != "solve" or last.strip() != "return" or not cases or cases[0].now.trace.error:
+    if unit.name != "solve" or last.strip() != "return" or not trace or trace.error:
         return unit.head
-    trace = cases[0].now.trace
     hint = f"returned {trace.answer!r:.200}, {' '.join(trace.feedback.split()):.200}"
     return f"{above}\n{last.removesuffix('return')}# {hint}\n{last}"
 

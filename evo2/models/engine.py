@@ -19,7 +19,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 STEP_TOKENS = 512
-ACTIVE_BYTES = 2**30  # keys and values of running sequences; one sequence may exceed it
+ACTIVE_BYTES = 3 * 2**28  # keys and values of running sequences; one sequence may exceed it
 KEPT_BYTES = 2**28  # and of finished ones, kept for their prefixes
 PLAIN_BATCH = 16
 PLAIN_ATTENTION = ("llama", "mistral", "qwen2", "qwen3", "smollm3")  # all that `_attend` computes

@@ -2,7 +2,7 @@
 
 import random
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evo2.evolver.evolver import Evolver
 from evo2.evolver.prompts import Attempt, Brief, Case
@@ -40,9 +40,11 @@ class Briefing:
         picker = steady if self.evolver.by_unit else rng
         shown = picker.sample(failures, min(len(failures), self.evolver.settings.traces))
         cases = [Case(self.tasks.by_id[t.task].input, self._attempt(parent, t)) for t in shown]
-        cases.sort(key=lambda case: -case.now.score)  # near misses first
-        unit = self._choose_unit(parent, rng) if self.evolver.by_unit else None
-        question = self._question(parent, cases, unit, [], None)
+        unit, hint = self._choose_unit(parent, rng) if self.evolver.by_unit else None, None
+        if unit and shown:
+            near_misses = [trial for trial in failures if results[trial].score > 0]
+            hint = self.ledger.trace(parent, rng.choice(near_misses or failures))
+        question = self._question(parent, unit, cases=cases, hint=hint)
         if unit and self.evolver.in_process:
             question.request.update(self._explored(unit))
         return question
@@ -71,7 +73,7 @@ class Briefing:
             units = self.evolver.units(self.ledger.harness(subject.child))
             unit = next((u for u in units if [u.file, u.name] == wanted), rng.choice(units))
             donors = [donor for donor in donors if donor.unit == [unit.file, unit.name]]
-        return self._question(subject.child, cases, unit, donors, subject)
+        return self._question(subject.child, unit, cases=cases, donors=donors, subject=subject)
 
     def check(self, harness: Harness) -> None:
         """Raise unless the evolver could be asked to edit this harness."""
@@ -84,20 +86,13 @@ class Briefing:
             return self.propose(decision.parent, rng)
         return self.reflect(self.tree.made_by[decision.parent], rng)
 
-    def _question(
-        self,
-        parent: str,
-        cases: list[Case],
-        unit: Unit | None,
-        donors: list[Decision],
-        subject: Decision | None,
-    ) -> Question:
+    def _question(self, parent: str, unit: Unit | None, **shown: Any) -> Question:
         tried = [d for d in self.tree.tried[parent] if d.done and d.action != "keep"]
         tried = [d for d in tried if unit is None or d.unit == [unit.file, unit.name]]
         brief = self._brief(self.ledger.harness(parent), unit)
-        brief = replace(brief, cases=cases, tried=tried[-TRIED:], donors=donors, subject=subject)
-        role: Role = "reflector" if subject else "proposer"
-        return Question(role, parent, self.evolver.prompt(brief), unit, donors)
+        brief = replace(brief, tried=tried[-TRIED:], **shown)
+        role: Role = "reflector" if brief.subject else "proposer"
+        return Question(role, parent, self.evolver.prompt(brief), unit, brief.donors)
 
     def _brief(self, harness: Harness, unit: Unit | None) -> Brief:
         limits, executor = self.evaluator.sandbox.limits, self.evaluator.gateway.model
@@ -129,7 +124,9 @@ class Briefing:
             worth = sum(self._works(edit) and not edit.refusal for edit in edits)
             worth += WIN * sum((edit.label or 0) > 0 for edit in edits)
             cost = sum(edit.rollout_tokens + EDIT_TOKENS for edit in edits)
-            return ((worth + 1) / (cost + 6 * EDIT_TOKENS)) ** 2
+            # An edit of what `solve` returns usually replays every call, so it starts out cheaper.
+            cost += EDIT_TOKENS * (6 if unit.name == "solve" else 18)
+            return ((worth + 1) / cost) ** 2
 
         units = self.evolver.units(self.ledger.harness(parent))
         return rng.choices(units, [promise(unit) for unit in units])[0]

@@ -1,6 +1,6 @@
 """GRPO's groups: replies to one prompt, each really run on one panel. They join the tree."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from functools import partial
 from itertools import count, groupby
@@ -27,7 +27,7 @@ class Groups:
         self.search, self.size = search, size
         self.sampled = self.silent = 0
 
-    async def with_signal(self, skip: int) -> AsyncIterator[list[Decision]]:
+    async def with_signal(self, skip: int) -> AsyncGenerator[list[Decision], None]:
         """The stage's stored groups come first, but for the `skip` that were trained on."""
         search, stage = self.search, self.search.budget.stage
         own = [decision for decision in search.tree.decisions if decision.stage == stage]

@@ -92,6 +92,7 @@ async def grpo(recipe: Recipe, tree: Tree, out: Path) -> Ending:
             rollout_func=sample,
         )
         steps = await lora.fit(trainer, out, budget)
+        await stream.aclose()  # or it would keep the model in memory
     if not steps:
         reason = f"none of {groups.sampled} groups had rewards that differ"
         return Ending(f"skipped: {reason if groups.sampled > steps else 'no budget was left'}")
