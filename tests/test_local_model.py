@@ -98,11 +98,13 @@ def test_prefill_stop_and_rejections(smol):
             complete_all(smol, [bad])
 
 
-def test_a_line_parts_from_those_already_tried(smol):
-    options = {"prefill": "x =", "stop": "\n", "stems": [" 1 + 2"], "avoid": [" 1 + 3", " 1 - 2"]}
-    replies = complete_all(smol, [chat("Copy: x = 1 + 2", seed=n, **options) for n in range(24)])
-    texts = {reply.text for reply in replies}
-    assert len(texts) > 3 and not texts & {" 1 + 2", " 1 + 3", " 1 - 2"}
+def test_distinct_lines_are_drawn_without_replacement(smol):
+    request = chat("Copy: x = 1 + 2", prefill="x =", stop="\n", temperature=0.1)
+
+    def draw(**options):
+        return {complete_all(smol, [request | options | {"seed": n}])[0].text for n in range(6)}
+
+    assert len(draw()) < 3 and len(draw(distinct="x", temperature=0.5)) == 6
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ class RandomEdits:
         return 0
 
     async def complete(self, request: Request) -> Reply:
-        rng, text = random.Random(request["seed"]), request["stems"][0]
+        rng, text = random.Random(request["seed"]), request["distinct"].partition("=")[2]
         with suppress(*SYNTAX_ERRORS, TypeError):
             text = f" {_mutated(ast.literal_eval(text.strip()), rng)!r}"
         return Reply({"role": "assistant", "content": text}, "stop", 0, 0)

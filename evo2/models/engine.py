@@ -18,6 +18,8 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from evo2.models.distinct import Drawn
+
 STEP_TOKENS = 512
 ACTIVE_BYTES = 3 * 2**28  # keys and values of running sequences; one sequence may exceed it
 KEPT_BYTES = 2**28  # and of finished ones, kept for their prefixes
@@ -35,7 +37,7 @@ class Sequence:
     top_k: int
     seed: int
     stops: Callable[[list[int]], bool]
-    banned: list[int] = field(default_factory=list)  # as the reply's first token
+    drawn: Drawn | None = None  # lines that the reply must differ from
     reply: list[int] = field(default_factory=list)
     finish_reason: str = ""
     computed: int = 0  # tokens whose keys and values are in `cache`
@@ -45,13 +47,13 @@ class Sequence:
         self.rng = random.Random(self.seed)
 
     def sample(self, logits: torch.Tensor) -> None:
-        if self.banned and not self.reply:
-            logits[self.banned] = -torch.inf
         if self.temperature:
-            logits, order = logits.float().cpu(), None
+            logits, order = logits.float().cpu() / max(self.temperature, 1e-4), None
+            if self.drawn:
+                logits = self.drawn.discount(self.reply, logits)
             if self.top_k or self.top_p < 1:
                 logits, order = logits.topk(min(self.top_k or len(logits), len(logits)))
-            total = (logits / max(self.temperature, 1e-4)).softmax(-1).cumsum(0)
+            total = logits.softmax(-1).cumsum(0)
             last = min(int(torch.searchsorted(total, self.top_p * total[-1])), len(total) - 1)
             place = torch.searchsorted(total, (1 - self.rng.random()) * total[last])
             token = int(place if order is None else order[place])
@@ -62,6 +64,8 @@ class Sequence:
             self.finish_reason = "stop"
         elif len(self.reply) >= self.max_tokens:
             self.finish_reason = "length"
+        if self.finish_reason and self.drawn and self.temperature:
+            self.drawn.add(self.reply)
 
 
 class Engine:

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cached_property
 from typing import Any, Self
 
 import jinja2
@@ -13,8 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from evo2 import recipe
 from evo2.errors import Evo2Error, Outage, Rejected
-from evo2.models.branching import branch
 from evo2.models.checkpoint import base_and_adapter, weights_name
+from evo2.models.distinct import Drawn
 from evo2.models.engine import Sequence, engine_for, speed_up_on_cpu
 from evo2.models.model import IN_PROCESS_OPTIONS, Reply, Request
 
@@ -31,8 +31,7 @@ class Options(BaseModel):
     top_k: int = Field(0, ge=0)
     seed: int | None = Field(None, ge=0, lt=2**63)
     stop: str | list[str] | None = None
-    stems: list[str] = []  # lines that the reply may start along
-    avoid: list[str] = []  # lines that it must then part from
+    distinct: str | None = None  # one-line replies with the same key differ from each other
 
 
 def load_tokenizer(settings: recipe.Model) -> Any:
@@ -88,7 +87,7 @@ class LocalModel:
         ends = model.generation_config.eos_token_id
         self.ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         self.engine = engine_for(model)
-        self.line = cache(lambda text: tokenizer.encode(text + "\n", add_special_tokens=False))
+        self.drawn: dict[str, Drawn] = {}
         self.pending: dict[Sequence, asyncio.Future[None]] = {}
         self.pump: asyncio.Task[None] | None = None
 
@@ -101,6 +100,12 @@ class LocalModel:
     def reweigh(self, weights: str) -> None:
         """Call after training has changed the weights, which outdates every cached prefix."""
         self.weights, self.engine = weights, engine_for(self.model)
+
+    @cached_property
+    def line_ends(self) -> list[int]:
+        texts = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
+        breaks = [token for token, text in enumerate(texts) if text.lstrip(" \r").startswith("\n")]
+        return [*breaks, *(end for end in self.ends if end is not None)]
 
     def count(self, request: Request) -> int:
         return len(prompt_ids(self.tokenizer, request))
@@ -126,28 +131,23 @@ class LocalModel:
             tail = self.tokenizer.decode(reply[-reach:]) if stops else ""
             return reply[-1] in self.ends or any(stop in tail for stop in stops)
 
-        seed = random.getrandbits(63) if options.seed is None else options.seed
-        room = min(options.max_tokens, self.window - len(prompt))
-        stems, avoid = (
-            [self.line(text) for text in lines] for lines in (options.stems, options.avoid)
-        )
-        start, banned = branch(stems, avoid, room - 1, random.Random(seed))
+        key = options.distinct
         sequence = Sequence(
-            prompt + start,
-            room - len(start),
+            prompt,
+            min(options.max_tokens, self.window - len(prompt)),
             options.temperature,
             options.top_p,
             options.top_k,
-            seed,
+            random.getrandbits(63) if options.seed is None else options.seed,
             ends,
-            banned,
+            self.drawn.setdefault(key, Drawn(self.line_ends)) if key else None,
         )
         done = self.pending[sequence] = asyncio.get_running_loop().create_future()
         self.engine.waiting.append(sequence)
         if self.pump is None or self.pump.done():
             self.pump = asyncio.create_task(self._pump())
         await asyncio.shield(done)
-        tokens = start + sequence.reply
+        tokens = sequence.reply
         text = self.tokenizer.decode([token for token in tokens if token not in self.ends])
         for stop in stops:
             text = text.partition(stop)[0]

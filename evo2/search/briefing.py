@@ -46,7 +46,7 @@ class Briefing:
             hint = self.ledger.trace(parent, rng.choice(near_misses or failures))
         question = self._question(parent, unit, cases=cases, hint=hint)
         if unit and self.evolver.in_process:
-            question.request.update(self._explored(unit))
+            question.request["distinct"] = f"{unit.name}={unit.value}"
         return question
 
     def reflect(self, subject: Decision, rng: random.Random) -> Question:
@@ -130,11 +130,3 @@ class Briefing:
 
         units = self.evolver.units(self.ledger.harness(parent))
         return rng.choices(units, [promise(unit) for unit in units])[0]
-
-    def _explored(self, unit: Unit) -> Request:
-        """A small model copies what it sees. These options make it branch off a working line,
-        into one that has not been tried."""
-        edits = [edit for edit in self._edits_of(unit) if edit.reply]
-        worked = [edit.reply for edit in edits if self._works(edit)]
-        stems = list(dict.fromkeys([f" {unit.value}", *worked]))
-        return {"stems": stems, "avoid": list(dict.fromkeys(edit.reply for edit in edits))}

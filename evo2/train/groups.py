@@ -14,7 +14,7 @@ from evo2.search.loop import Search
 from evo2.train.examples import rewards
 
 PATIENCE = 20  # groups in a row without signal that end the stage
-SHAPES_SAMPLING = ("stems", "avoid", "top_k", "top_p")
+SHAPES_SAMPLING = ("distinct", "top_k", "top_p")
 
 
 def has_signal(group: list[Decision]) -> bool:
