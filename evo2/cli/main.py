@@ -96,6 +96,7 @@ def _watching(out: Path) -> Any:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()
     except (Evo2Error, OSError) as error:

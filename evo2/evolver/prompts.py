@@ -14,6 +14,7 @@ from evo2.harness import Harness
 from evo2.ledger.records import Decision, Trace
 from evo2.models.model import Request
 from evo2.recipe import Limits
+from evo2.tasks.task import EXPECTED
 
 # From the fullest to the barest: characters for each text, model calls for each trace, and
 # items for each list. The harness itself is never shortened.
@@ -70,7 +71,10 @@ def _head(unit: Unit, trace: Trace | None) -> str:
     above, _, last = unit.head.rpartition("\n")
     if unit.name != "solve" or last.strip() != "return" or not trace or trace.error:
         return unit.head
-    hint = f"returned {trace.answer!r:.200}, {' '.join(trace.feedback.split()):.200}"
+    if trace.feedback.startswith(EXPECTED):
+        hint = f"From {trace.answer!r:.200}, get {trace.feedback.removeprefix(EXPECTED)!r:.200}"
+    else:
+        hint = f"Returned {trace.answer!r:.200}: {trace.feedback!r:.200}"
     return f"{above}\n{last.removesuffix('return')}# {hint}\n{last}"
 
 

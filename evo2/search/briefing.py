@@ -125,7 +125,7 @@ class Briefing:
             worth += WIN * sum((edit.label or 0) > 0 for edit in edits)
             cost = sum(edit.rollout_tokens + EDIT_TOKENS for edit in edits)
             # An edit of what `solve` returns usually replays every call, so it starts out cheaper.
-            cost += EDIT_TOKENS * (6 if unit.name == "solve" else 18)
+            cost += EDIT_TOKENS * (6 if unit.name == "solve" else 30)
             return ((worth + 1) / cost) ** 2
 
         units = self.evolver.units(self.ledger.harness(parent))

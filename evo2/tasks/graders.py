@@ -5,7 +5,7 @@ import re
 import string
 from collections import Counter
 
-from evo2.tasks.task import Grade, Task
+from evo2.tasks.task import EXPECTED, Grade, Task
 
 NUMBER = re.compile(
     r"(?:(?<![\w.])-)?(?:(?:\d{1,3}(?:,\d{3}(?!\d))+|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
@@ -35,7 +35,7 @@ def accepted(task: Task) -> list[str]:
 
 
 def best_of(task: Task, scores: list[float]) -> Grade:
-    return Grade(float(max(scores)), "expected: " + " or ".join(accepted(task)))
+    return Grade(float(max(scores)), EXPECTED + " or ".join(accepted(task)))
 
 
 async def exact(task: Task, answer: str) -> Grade:

@@ -11,7 +11,7 @@ from evo2.recipe import Recipe
 from evo2.sandbox.bubblewrap import Sandbox
 from evo2.tasks.files import read_rows, task_file
 from evo2.tasks.graders import overlap, words
-from evo2.tasks.task import Benchmark, Grade, Task
+from evo2.tasks.task import EXPECTED, Benchmark, Grade, Task
 
 MULTI_HOP, OPEN_DOMAIN, ADVERSARIAL = 1, 3, 5
 ABSTENTIONS = ("no information available", "not mentioned")
@@ -62,4 +62,4 @@ async def grade(task: Task, answer: str) -> Grade:
         score = fmean(max(_f1(guess, part) for guess in guesses) for part in expected.split(","))
     else:
         score = _f1(answer, expected)
-    return Grade(score, f"expected: {expected}")
+    return Grade(score, EXPECTED + expected)

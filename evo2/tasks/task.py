@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+EXPECTED = "expected: "  # starts feedback that gives the answer
+
 
 @dataclass(frozen=True)
 class Task:
