@@ -56,8 +56,8 @@ class Evolver:
     def _sampling(self, unit: Unit | None) -> Request:
         options: Request = {}
         if unit:
-            longest = min(self.reply_tokens, len(unit.value) // 2 + 12)
-            options = {"max_tokens": longest, "temperature": 0.7, "top_k": 20}
+            longest = min(self.reply_tokens, len(unit.value) // 2 + 8)
+            options = {"max_tokens": longest, "temperature": 0.5, "top_k": 20}
         elif self.in_process:
             options = {"max_tokens": self.reply_tokens, "temperature": 0.7}
         if self.settings.max_tokens:

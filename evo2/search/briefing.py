@@ -16,6 +16,7 @@ from evo2.search.tree import Tree
 TRIED = 8
 DONORS = 2
 WIN = 5  # working edits that a winning one is worth
+PRIOR_EDITS = 6
 EDIT_TOKENS = 50  # the cost of sampling a line from a cached prompt
 
 
@@ -116,6 +117,14 @@ class Briefing:
         results = self.evaluator.results(edit.child).values() if edit.child else ()
         return any(result.score for result in results)
 
+    def _cost(self, unit: Unit) -> int:
+        """Tokens spent on a unit, plus a prior. Edits of what `solve` returns mostly replay."""
+        prior = PRIOR_EDITS * EDIT_TOKENS * (1 if unit.name == "solve" else 5)
+        return prior + sum(edit.rollout_tokens + EDIT_TOKENS for edit in self._edits_of(unit))
+
+    def is_costly(self, unit: Unit) -> bool:
+        return self._cost(unit) > 2 * EDIT_TOKENS * (len(self._edits_of(unit)) + PRIOR_EDITS)
+
     def _choose_unit(self, parent: str, rng: random.Random) -> Unit:
         """Favour the units that have given the most working edits, and wins, for their cost."""
 
@@ -123,10 +132,7 @@ class Briefing:
             edits = self._edits_of(unit)
             worth = sum(self._works(edit) and not edit.refusal for edit in edits)
             worth += WIN * sum((edit.label or 0) > 0 for edit in edits)
-            cost = sum(edit.rollout_tokens + EDIT_TOKENS for edit in edits)
-            # An edit of what `solve` returns usually replays every call, so it starts out cheaper.
-            cost += EDIT_TOKENS * (6 if unit.name == "solve" else 30)
-            return ((worth + 1) / cost) ** 2
+            return ((worth + 1) / self._cost(unit)) ** 2
 
         units = self.evolver.units(self.ledger.harness(parent))
         return rng.choices(units, [promise(unit) for unit in units])[0]

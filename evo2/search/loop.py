@@ -51,7 +51,8 @@ class Search:
         while self.unusable < STALL:
             rng = self.dice()
             question = self.briefing.propose(policy.choose_parent(self.tree, rng), rng)
-            siblings = self.ask(question, self.settings.siblings)
+            costly = question.unit and self.briefing.is_costly(question.unit)
+            siblings = self.ask(question, ceil(self.settings.siblings / (4 if costly else 1)))
             if len(await affordable(map(self.follow, siblings))) < len(siblings):
                 return
 
