@@ -98,7 +98,7 @@ def test_prefill_stop_and_rejections(smol):
             complete_all(smol, [bad])
 
 
-def test_distinct_lines_are_drawn_without_replacement(smol):
+def test_distinct_lines_take_untried_turns(smol):
     request = chat("Copy: x = 1 + 2", prefill="x =", stop="\n", temperature=0.1)
 
     def draw(**options):

@@ -56,7 +56,7 @@ class Evolver:
     def _sampling(self, unit: Unit | None) -> Request:
         options: Request = {}
         if unit:
-            longest = min(self.reply_tokens, len(unit.value) // 2 + 8)
+            longest = min(self.reply_tokens, len(unit.value) // 2 + 10)
             options = {"max_tokens": longest, "temperature": 0.5, "top_k": 20}
         elif self.in_process:
             options = {"max_tokens": self.reply_tokens, "temperature": 0.7}

@@ -71,10 +71,10 @@ def _head(unit: Unit, trace: Trace | None) -> str:
     above, _, last = unit.head.rpartition("\n")
     if unit.name != "solve" or last.strip() != "return" or not trace or trace.error:
         return unit.head
-    if trace.feedback.startswith(EXPECTED):
-        hint = f"From {trace.answer!r:.200}, get {trace.feedback.removeprefix(EXPECTED)!r:.200}"
+    if (expected := trace.feedback.removeprefix(EXPECTED)) != trace.feedback:
+        hint = f"returned {trace.answer!r:.200}, should be {expected!r:.200}"
     else:
-        hint = f"Returned {trace.answer!r:.200}: {trace.feedback!r:.200}"
+        hint = f"returned {trace.answer!r:.200}: {trace.feedback!r:.200}"
     return f"{above}\n{last.removesuffix('return')}# {hint}\n{last}"
 
 

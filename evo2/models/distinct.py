@@ -1,38 +1,48 @@
-"""Sampling lines without replacement, so that a small model gets past copying what it sees."""
+"""Explores one-line replies best first, so that a small model gets past copying what it sees."""
 
-from collections import defaultdict
+import heapq
 
 import torch
 
 Prefix = tuple[int, ...]
+Choices = dict[int, float]  # the likeliest next tokens, with their probabilities
+WIDTH = 8
+MEMORY = 0.3  # how much the improbability of a prefix counts against the turns that follow it
 
 
 class Drawn:
-    """A trie of the lines drawn so far, with the share of each branch's probability that is left.
-    Prompts may differ a little between draws; each draw refreshes the shares along its path."""
+    """The lines drawn so far, and the turns that they did not take."""
 
-    def __init__(self, line_ends: list[int]) -> None:
-        self.line_ends = line_ends  # tokens that add nothing to a line but its end
-        self.left: defaultdict[Prefix, dict[int, float]] = defaultdict(dict)
-        self.chances: dict[Prefix, dict[int, float]] = {}
+    def __init__(self, line_ends: set[int]) -> None:
+        self.line_ends = line_ends
+        self.chance: dict[Prefix, float] = {(): 1.0}
+        self.taken: set[Prefix] = set()
+        self.turns: list[tuple[float, Prefix]] = []
 
-    def discount(self, reply: list[int], logits: torch.Tensor) -> torch.Tensor:
-        """The next token's logits, given that the line is a new one."""
-        prefix, chances = tuple(reply), logits.softmax(-1)
-        likely = chances.topk(min(64, len(chances)))
-        self.chances[prefix] = dict(
-            zip(likely.indices.tolist(), likely.values.tolist(), strict=True)
-        )
-        left = self.left[prefix]
-        logits[list(left)] += torch.tensor(list(left.values())).clamp(min=1e-30).log()
-        return logits
+    def start(self) -> list[int]:
+        """The most promising untried turn, with the prefix that leads to it; at first, none."""
+        while self.turns:
+            _, turn = heapq.heappop(self.turns)
+            if turn not in self.taken:
+                self.taken.add(turn)
+                return list(turn)
+        return []
 
-    def add(self, reply: list[int]) -> None:
-        if reply[-1] in self.line_ends:
-            self.left[tuple(reply[:-1])] |= dict.fromkeys(self.line_ends, 0.0)
-        share = 0.0
-        for cut in reversed(range(len(reply))):
-            prefix = tuple(reply[:cut])
-            left = self.left[prefix]
-            left[reply[cut]] = share
-            share = sum(p * left.get(token, 1) for token, p in self.chances[prefix].items())
+    def add(self, start: list[int], rest: list[int], choices: list[Choices]) -> None:
+        """Note a whole line: its start, then each sampled token and its rivals."""
+        prefix = tuple(start)
+        for token, others in zip(rest, choices, strict=True):
+            reach = self.chance[prefix]
+            for other, chance in others.items():
+                turn = (*prefix, other)
+                if turn not in self.chance and other not in self.line_ends:
+                    self.chance[turn] = reach * chance
+                    heapq.heappush(self.turns, (-(reach**MEMORY) * chance, turn))
+            prefix = (*prefix, token)
+            self.chance.setdefault(prefix, reach * min(others.values()))
+            self.taken.add(prefix)
+
+
+def choices_in(logits: torch.Tensor) -> Choices:
+    likely = logits.float().softmax(-1).topk(WIDTH)
+    return dict(zip(likely.indices.tolist(), likely.values.tolist(), strict=True))

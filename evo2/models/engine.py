@@ -18,7 +18,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from evo2.models.distinct import Drawn
+from evo2.models.distinct import Choices, choices_in
 
 STEP_TOKENS = 512
 ACTIVE_BYTES = 3 * 2**28  # keys and values of running sequences; one sequence may exceed it
@@ -37,7 +37,7 @@ class Sequence:
     top_k: int
     seed: int
     stops: Callable[[list[int]], bool]
-    drawn: Drawn | None = None  # lines that the reply must differ from
+    choices: list[Choices] | None = None  # a list collects those of each step
     reply: list[int] = field(default_factory=list)
     finish_reason: str = ""
     computed: int = 0  # tokens whose keys and values are in `cache`
@@ -47,10 +47,10 @@ class Sequence:
         self.rng = random.Random(self.seed)
 
     def sample(self, logits: torch.Tensor) -> None:
+        if self.choices is not None:
+            self.choices.append(choices_in(logits))
         if self.temperature:
             logits, order = logits.float().cpu() / max(self.temperature, 1e-4), None
-            if self.drawn:
-                logits = self.drawn.discount(self.reply, logits)
             if self.top_k or self.top_p < 1:
                 logits, order = logits.topk(min(self.top_k or len(logits), len(logits)))
             total = logits.softmax(-1).cumsum(0)
@@ -64,8 +64,6 @@ class Sequence:
             self.finish_reason = "stop"
         elif len(self.reply) >= self.max_tokens:
             self.finish_reason = "length"
-        if self.finish_reason and self.drawn and self.temperature:
-            self.drawn.add(self.reply)
 
 
 class Engine:

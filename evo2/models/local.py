@@ -102,10 +102,9 @@ class LocalModel:
         self.weights, self.engine = weights, engine_for(self.model)
 
     @cached_property
-    def line_ends(self) -> list[int]:
+    def line_ends(self) -> set[int]:
         texts = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
-        breaks = [token for token, text in enumerate(texts) if text.lstrip(" \r").startswith("\n")]
-        return [*breaks, *(end for end in self.ends if end is not None)]
+        return {token for token, text in enumerate(texts) if "\n" in text} | self.ends
 
     def count(self, request: Request) -> int:
         return len(prompt_ids(self.tokenizer, request))
@@ -131,23 +130,27 @@ class LocalModel:
             tail = self.tokenizer.decode(reply[-reach:]) if stops else ""
             return reply[-1] in self.ends or any(stop in tail for stop in stops)
 
-        key = options.distinct
+        key, room = options.distinct, min(options.max_tokens, self.window - len(prompt))
+        drawn = self.drawn.setdefault(key, Drawn(self.line_ends)) if key else None
+        start = drawn.start() if drawn else []
         sequence = Sequence(
-            prompt,
-            min(options.max_tokens, self.window - len(prompt)),
+            prompt + start,
+            max(room - len(start), 1),
             options.temperature,
             options.top_p,
             options.top_k,
             random.getrandbits(63) if options.seed is None else options.seed,
             ends,
-            self.drawn.setdefault(key, Drawn(self.line_ends)) if key else None,
+            [] if drawn else None,
         )
         done = self.pending[sequence] = asyncio.get_running_loop().create_future()
         self.engine.waiting.append(sequence)
         if self.pump is None or self.pump.done():
             self.pump = asyncio.create_task(self._pump())
         await asyncio.shield(done)
-        tokens = sequence.reply
+        if drawn and sequence.choices and sequence.finish_reason == "stop":
+            drawn.add(start, sequence.reply, sequence.choices)
+        tokens = start + sequence.reply
         text = self.tokenizer.decode([token for token in tokens if token not in self.ends])
         for stop in stops:
             text = text.partition(stop)[0]

@@ -115,7 +115,7 @@ class Briefing:
 
     def _works(self, edit: Decision) -> bool:
         results = self.evaluator.results(edit.child).values() if edit.child else ()
-        return any(result.score for result in results)
+        return not all(result.crashed for result in results)
 
     def _cost(self, unit: Unit) -> int:
         """Tokens spent on a unit, plus a prior. Edits of what `solve` returns mostly replay."""
@@ -130,7 +130,7 @@ class Briefing:
 
         def promise(unit: Unit) -> float:
             edits = self._edits_of(unit)
-            worth = sum(self._works(edit) and not edit.refusal for edit in edits)
+            worth = sum(self._works(edit) for edit in edits)
             worth += WIN * sum((edit.label or 0) > 0 for edit in edits)
             return ((worth + 1) / self._cost(unit)) ** 2
 
