@@ -71,6 +71,7 @@ def test_unit_edits_through_an_endpoint_that_prefills(project, server, owner):
         echo = prefill["content"] * (owner == "llamacpp")
         return 200, completion({"content": echo + " 4"})
 
+    project.harness(SEED.replace("    return", "    if LEVEL:\n        return"))  # constants only
     server.models = {"data": [{"id": "evolver", "owned_by": owner}]}
     server.evolver = continue_the_line
     status = evo2.search(

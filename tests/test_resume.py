@@ -5,6 +5,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import threading
 import time
 from collections import Counter
 
@@ -85,12 +86,20 @@ def test_the_ledger_holds_each_decision_whole(project, server):
 
 
 def test_a_second_driver_is_refused_and_sigterm_stops_cleanly(project, server):
-    server.delay = 0.5
+    asked, stopped = threading.Event(), threading.Event()
+
+    def stall(body):
+        asked.set()
+        stopped.wait(120)
+        return "late"
+
+    server.evolver = stall
     with start(project) as driver:
-        wait_until(lambda: server.served)
+        wait_until(asked.is_set)
         assert "Another evo2 process" in cli("search", project.recipe, "--out", project.out).stderr
         assert not evo2.status(project.out)["finished"]
         driver.terminate()
+    stopped.set()
     assert driver.returncode == 130 and not rows(
         project.out, "SELECT * FROM rollouts WHERE crashed"
     )

@@ -18,13 +18,13 @@ from evo2.models.engine import Sequence
 from evo2.train import grpo, sft
 from evo2.train.examples import best_replies, rewards
 
-# Any level but 0 helps, so that the model's edits differ in gain and some are good.
+# LEVEL is the only unit. Any level but 0 helps, so that some edits are good.
 SHORT = """LEVEL = 0
 
 
 def solve(task, model):
-    reply = model(f"level {LEVEL}: {task.input}")
-    return reply
+    if task.input:
+        return model(f"level {LEVEL}: {task.input}")
 """
 SMALL = [
     "evolver.traces=0",
