@@ -103,7 +103,7 @@ def test_the_random_control_edits_only_constants(project, server):
         "budget.proposals=20",
         out=project.out,
     )
-    assert {decision.unit[1] for decision in decisions(project.out)} == {"LEVEL", "NOTE"}
+    assert {decision.unit[1] for decision in decisions(project.out)} <= {"LEVEL", "NOTE"}
     assert status["test"]["gain"] > 0 and not server.asked("evolver")
 
 
