@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from scripted import SEED, completion, execute, rows, text_of
@@ -117,12 +118,30 @@ def test_a_reasoning_model_works_as_executor(project, server):
     assert result["score"] == 0.25 and result["tokens_per_task"] > 0
 
 
-def test_a_sandbox_killed_from_outside_is_run_again(project, server):
-    project.tasks(1)
+def kill_the_fork_server():
+    """The first Python under bubblewrap. The others are its forks."""
+    for pid in descendants(os.getpid())[1:]:
+        if Path(f"/proc/{pid}/comm").read_text().startswith("python"):
+            return os.kill(pid, signal.SIGKILL)
+    raise AssertionError("no fork server")
 
-    def kill_the_sandbox(body):
-        os.kill(descendants(os.getpid())[1], signal.SIGKILL)
+
+def kill_bubblewrap():
+    os.kill(descendants(os.getpid())[1], signal.SIGKILL)
+
+
+@pytest.mark.parametrize("kill", [kill_the_fork_server, kill_bubblewrap])
+def test_sandboxes_killed_from_outside_are_run_again(project, server, kill):
+    project.tasks(8)
+    numbers = itertools.count()
+
+    def killer(body):
+        if next(numbers) == 0:
+            kill()
+            time.sleep(0.5)
         return execute(body)
 
-    server.executor = kill_the_sandbox
-    assert evo2.eval(project.recipe, "tasks.test=0")["score"] == 1 and len(server.served) == 1
+    server.executor = killer
+    result = evo2.eval(project.recipe, "tasks.test=0")
+    assert (result["score"], result["crashes"], len(server.served)) == (0.25, 0, 8)
+    assert descendants(os.getpid()) == [os.getpid()]

@@ -6,19 +6,35 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import uuid
 from pathlib import Path
 
 import pytest
-from scripted import EVO2, cli, rows, wait_until
+from scripted import EVO2, cli, rows, text_of, wait_until
 
 import evo2
+from evo2.sandbox.process import descendants
 
 
 def try_harness(project, body, *settings):
     project.tasks(1)
     project.harness("def solve(task, model):\n" + textwrap.indent(textwrap.dedent(body), "    "))
     return evo2.eval(project.recipe, "tasks.test=0", *settings)
+
+
+def solved_by_all(project, tasks, concurrency, *settings):
+    project.tasks(tasks)
+    result = evo2.eval(
+        project.recipe, "tasks.test=0", f"search.concurrency={concurrency}", *settings
+    )
+    assert result["score"] == 1, result["first_error"]
+
+
+def let_meet(server, rollouts):
+    """`model("meet")` waits for that many rollouts. A run's first call goes alone, so it cannot."""
+    barrier = threading.Barrier(rollouts, timeout=30)
+    server.executor = lambda body: str(text_of(body) == "meet" and barrier.wait())
 
 
 def running(marker):
@@ -86,6 +102,156 @@ def solve(task, model):
     return "key-" + task.input.split()[1]
 """)
     assert evo2.eval(project.recipe, "tasks.test=0", "search.concurrency=1")["score"] == 1
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_no_state_passes_between_rollouts(project, server, concurrency):
+    let_meet(server, concurrency)
+    project.harness("""
+import builtins, ctypes, json, os, socket, subprocess
+IPC_CREAT_EXCL = 0o3600
+
+def solve(task, model):
+    name = task.input.split()[1]
+    assert not hasattr(json, "mark") and not hasattr(builtins, "mark") and "MARK" not in os.environ
+    json.mark = builtins.mark = os.environ["MARK"] = name
+    for folder in ("/tmp", "/workspace", "/dev/shm"):
+        open(f"{folder}/{name}", "w").close()
+    libc = ctypes.CDLL(None)
+    assert libc.shmget(7, 4096, IPC_CREAT_EXCL) >= 0 and libc.msgget(7, IPC_CREAT_EXCL) >= 0
+    port = socket.create_server(("127.0.0.1", 7000))
+    socket.create_connection(("127.0.0.1", 7000))
+    abstract = socket.socket(socket.AF_UNIX)
+    abstract.bind("\\0mark")
+    os.openpty()
+    child = subprocess.Popen(["sleep", "60"])
+
+    model("hello"), model("meet")
+    for folder in ("/tmp", "/workspace", "/dev/shm"):
+        assert os.listdir(folder) == [name]
+    assert sorted(os.listdir("/dev/pts")) == ["0", "ptmx"]
+    assert {int(p) for p in os.listdir("/proc") if p.isdigit()} == {1, os.getpid(), child.pid}
+    model("meet")
+    return "key-" + name
+""")
+    solved_by_all(project, 8, concurrency)
+
+
+def test_a_rollouts_memory_holds_no_other_task_or_reply(project, server):
+    server.executor = lambda body: text_of(body).replace("task", "reply")
+    project.harness(r"""
+import re
+TEXTS = re.compile(rb"(?:task |reply |key-)(\d)")
+
+def solve(task, model):
+    reply, found = model(task.input), set()
+    with open("/proc/self/mem", "rb", buffering=0) as memory:
+        for line in open("/proc/self/maps").readlines():
+            if " rw" in line:
+                start, end = (int(address, 16) for address in line.split()[0].split("-"))
+                memory.seek(start)
+                try:
+                    found.update(TEXTS.findall(memory.read(end - start)))
+                except OSError:
+                    pass  # freed since
+    return "key-" + b"".join(found).decode()
+""")
+    solved_by_all(project, 4, 1)
+
+
+def test_a_harness_has_no_privilege_and_no_descriptor_but_its_own(project):
+    project.harness("""
+import os
+
+def solve(task, model):
+    for pid in (1, "self"):
+        status = dict(line.split(":", 1) for line in open(f"/proc/{pid}/status"))
+        assert not any(int(value, 16) for name, value in status.items() if name.startswith("Cap"))
+        assert int(status["NoNewPrivs"]) and os.getuid()
+    links = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")]
+    assert len(links) == 7 and not any("socket" in link or "pidfd" in link for link in links)
+    assert not os.access("/proc/1/mem", os.R_OK)
+    return "key-" + task.input.split()[1]
+""")
+    solved_by_all(project, 4, 4)
+
+
+def test_the_process_limit_is_for_each_rollout(project, server):
+    let_meet(server, 4)
+    project.harness("""
+import os, signal
+
+def solve(task, model):
+    model("hello"), model("meet")
+    processes = 2
+    try:
+        while True:
+            os.fork() or signal.pause()
+            processes += 1
+    except BlockingIOError:
+        model("meet")
+    assert processes == 10, processes
+    return "key-" + task.input.split()[1]
+""")
+    solved_by_all(project, 4, 4, "limits.processes=10")
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["os.kill(os.getpid(), 9)", "os.killpg(0, 9)", "os.kill(1, 9); os.abort()", "os.killpg(0, 2)"],
+)
+def test_a_harness_that_kills_itself_scores_zero_and_harms_no_other(project, server, ending):
+    let_meet(server, 4)
+    project.tasks(4)
+    project.harness(f"""
+import os, time
+
+def solve(task, model):
+    model("hello"), model("meet")
+    if task.input == "task 0":
+        {ending}
+    time.sleep(0.3)
+    return "key-" + task.input.split()[1]
+""")
+    result = evo2.eval(project.recipe, "tasks.test=0")
+    assert (result["score"], result["crashes"]) == (0.75, 1)
+
+
+def test_a_harnesss_files_arrive_whole_and_its_modules_come_first(project):
+    names = ["utils", "select", "struct", "ctypes", "resource", "contextlib", "server", "checker"]
+    for name in names:
+        project.harness("OWN = True", f"{name}.py")
+    project.harness("x" * 3 * 2**20, "data/large.txt")
+    body = f"""
+        assert all(__import__(name).OWN for name in {names})
+        return "key-0" if len(open("/harness/data/large.txt").read()) == 3 * 2**20 else "short"
+    """
+    assert try_harness(project, body, "limits.disk=1")["score"] == 1
+
+
+def test_random_numbers_follow_the_task_and_hashes_are_fixed(project, server):
+    project.tasks(4)
+    project.harness("""
+import random
+def solve(task, model):
+    return model(f"{hash('text')} {random.random()}")
+""")
+    for _ in range(2):
+        evo2.eval(project.recipe, "tasks.test=0")
+    hashes, numbers = zip(*map(str.split, server.asked("executor")), strict=True)
+    assert (len(numbers), len(set(numbers)), len(set(hashes))) == (8, 4, 1)
+
+
+def test_no_process_or_descriptor_is_left_behind(project, server):
+    def count(body):
+        below.append(len(descendants(os.getpid())))
+        return text_of(body).replace("level 1: task ", "key-")
+
+    below, server.executor = [], count
+    before = len(os.listdir("/proc/self/fd"))
+    solved_by_all(project, 12, 1)
+    assert len(set(below)) == 1 and descendants(os.getpid()) == [os.getpid()]
+    wait_until(lambda: len(os.listdir("/proc/self/fd")) <= before, 5)
 
 
 @pytest.mark.parametrize(("ending", "error"), [("while True: pass", "timeout"), ("return 1", None)])
@@ -168,4 +334,12 @@ def test_threads_get_their_own_replies(project, server):
 def test_with_no_sandbox_the_command_refuses(project, server):
     done = cli("eval", project.recipe, env=os.environ | {"PATH": str(project.folder)})
     assert done.returncode == 1 and "apt install bubblewrap" in done.stderr
+    assert not server.served
+
+
+def test_a_sandbox_that_cannot_start_says_why(project, server):
+    (bwrap := project.folder / "bwrap").write_text("#!/bin/sh\necho no namespaces here >&2; exit 1")
+    bwrap.chmod(0o755)
+    done = cli("eval", project.recipe, env=os.environ | {"PATH": str(project.folder)})
+    assert done.returncode == 1 and "no namespaces here" in done.stderr
     assert not server.served

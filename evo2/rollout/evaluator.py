@@ -1,12 +1,9 @@
 """The one evaluator, for search, `eval`, GRPO's rewards and the final test."""
 
 import asyncio
-import shutil
-from collections import Counter
-from collections.abc import Awaitable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Iterable
+from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import TypeVar
 
 from evo2.errors import Evo2Error, OutOfBudget, SandboxLost
@@ -41,15 +38,14 @@ async def affordable(jobs: Iterable[Awaitable[T]], at_once: int | None = None) -
 
 class Evaluator:
     def __init__(
-        self, tasks: TaskSet, sandbox: Sandbox, gateway: Gateway, concurrency: int, scratch: Path
+        self, tasks: TaskSet, sandbox: Sandbox, gateway: Gateway, concurrency: int
     ) -> None:
-        self.tasks, self.sandbox, self.gateway, self.scratch = tasks, sandbox, gateway, scratch
+        self.tasks, self.sandbox, self.gateway = tasks, sandbox, gateway
         self.ledger, self.budget = gateway.ledger, gateway.budget
         self.results = cache(self.ledger.results)
         self.concurrency = concurrency
         self.slots = asyncio.Semaphore(concurrency)
         self.rollouts: Shared[Result] = Shared()
-        self.users: Counter[str] = Counter()
 
     async def score(self, harness: str, trial: Trial) -> Result:
         """Run a rollout, unless the ledger has it."""
@@ -70,8 +66,7 @@ class Evaluator:
 
     async def check_import(self, harness: str) -> None:
         rollout = Rollout(self.sandbox, self.gateway, self.tasks.by_id[self.tasks.search[0]], 0)
-        with self._folder(harness) as folder:
-            trace = await rollout.run(folder, import_only=True)
+        trace = await rollout.run(self.ledger.harness(harness), import_only=True)
         if trace.error:
             hint = "\nOnly the standard library is available." * ("ModuleNotFound" in trace.error)
             raise Evo2Error(f"The harness does not load:\n{trace.error}{hint}")
@@ -107,27 +102,10 @@ class Evaluator:
             if self.budget.left("hours") <= 0:
                 raise OutOfBudget("hours")
             rollout = Rollout(self.sandbox, self.gateway, task, trial.repeat)
-            with self._folder(harness) as folder:
-                trace = await rollout.run(folder)
+            trace = await rollout.run(self.ledger.harness(harness))
             score = 0.0
             if not trace.error:
                 score, trace.feedback = await self.tasks.grade(task, trace.answer)
         result = self.results(harness)[trial] = rollout.result(score)
         self.ledger.add_rollout(harness, trial, result, trace)
         return result
-
-    @contextmanager
-    def _folder(self, harness: str) -> Iterator[Path]:
-        """The harness's files on disk, for as long as a rollout uses them."""
-        folder = self.scratch / harness
-        if not self.users[harness]:
-            self.ledger.harness(harness).write(folder)
-            for path in (folder, *folder.rglob("*")):
-                path.chmod(0o755)
-        self.users[harness] += 1
-        try:
-            yield folder
-        finally:
-            self.users[harness] -= 1
-            if not self.users[harness]:
-                shutil.rmtree(folder)

@@ -7,16 +7,16 @@ from typing import Any
 
 from evo2 import runtime
 from evo2.errors import Rejected
+from evo2.harness import Harness
 from evo2.hashing import digest
 from evo2.ledger.records import Result, Trace
 from evo2.models.model import Request
 from evo2.rollout.gateway import Gateway
-from evo2.sandbox.bubblewrap import Sandbox
+from evo2.sandbox.bubblewrap import Program, Sandbox
 from evo2.sandbox.process import Ended, Process
 from evo2.tasks.task import Task
 
-RUNTIME = Path(runtime.__file__).parent
-MAIN = "import sys; sys.path.append('/opt'); from evo2_runtime.sandboxed import main; main()"
+RUNTIME = Program("evo2_runtime.sandboxed", Path(runtime.__file__).parent, "/opt/evo2_runtime")
 OPTIONS = {
     *("max_tokens", "temperature", "top_p", "top_k", "seed", "stop", "prefill"),
     *("presence_penalty", "frequency_penalty", "reasoning_effort", "response_format"),
@@ -35,11 +35,10 @@ class Rollout:
         self.seconds_left = self.limits.seconds
         self.clock: asyncio.Timeout | None = None
 
-    async def run(self, folder: Path, *, import_only: bool = False) -> Trace:
+    async def run(self, harness: Harness, *, import_only: bool = False) -> Trace:
         """The harness's own faults end up in the trace. All others are raised."""
-        mounts = {"/harness": folder, "/opt/evo2_runtime": RUNTIME}
         job = {"input": self.task.input, "context": self.task.context, "import_only": import_only}
-        async with self.sandbox.start(MAIN, mounts) as process:
+        async with self.sandbox.start(RUNTIME, harness.files) as process:
             process.send(job | {"seed": digest(self.task.id, self.repeat)})
             try:
                 async with asyncio.TaskGroup() as calls:

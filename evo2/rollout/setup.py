@@ -2,9 +2,8 @@
 
 import resource
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple, Self
 
 from evo2.errors import Evo2Error
@@ -15,6 +14,7 @@ from evo2.recipe import Recipe
 from evo2.rollout.budget import Budget
 from evo2.rollout.evaluator import Evaluator
 from evo2.rollout.gateway import Gateway
+from evo2.rollout.rollout import RUNTIME
 from evo2.sandbox.bubblewrap import Sandbox
 from evo2.tasks.table import GRADERS, grader_file
 from evo2.tasks.taskset import TaskSet
@@ -60,13 +60,13 @@ async def open_evaluator(job: Job, ledger: Ledger) -> AsyncIterator[Evaluator]:
     need_price(recipe, "executor")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a rollout takes four
-    await job.sandbox.check()
-    ledger.add_harness(job.seed)
-    budget = Budget(recipe.budget, ledger)
-    with TemporaryDirectory(prefix="evo2-") as scratch:
+    with closing(job.sandbox):
+        await job.sandbox.check(RUNTIME)
+        ledger.add_harness(job.seed)
+        budget = Budget(recipe.budget, ledger)
         async with open_model(recipe.executor, "executor") as model:
             gateway = Gateway("executor", model, recipe.executor, budget, concurrency)
-            evaluator = Evaluator(job.tasks, job.sandbox, gateway, concurrency, Path(scratch))
+            evaluator = Evaluator(job.tasks, job.sandbox, gateway, concurrency)
             try:
                 await evaluator.check_import(job.seed.id)
                 yield evaluator

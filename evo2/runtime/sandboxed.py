@@ -11,7 +11,7 @@ import sys
 
 from .contract import Model, ModelError, Task, load
 
-TYPE_CHECKING = False  # importing typing would slow every rollout
+TYPE_CHECKING = False  # a larger interpreter is slower to fork
 if TYPE_CHECKING:
     from typing import Any
 

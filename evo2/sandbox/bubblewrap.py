@@ -1,27 +1,42 @@
-"""A fresh bubblewrap sandbox for each Python process."""
+"""Fresh sandboxes, forked from a warm interpreter that bubblewrap holds."""
 
 import asyncio
 import os
 import shutil
-import signal
 import sys
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from evo2.errors import Evo2Error, SandboxLost
 from evo2.recipe import Limits
-from evo2.sandbox.process import MIB, Process, descendants
+from evo2.sandbox.forkserver import ForkServer
+from evo2.sandbox.process import Process
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 NOBODY = 65534
-START_SECONDS = 60
+INSIDE = Path(__file__).with_name("inside")
+BOOT = """import sys; sys.path.append('/opt')
+from {} import main
+modules = set(sys.modules)
+from evo2_sandbox.server import serve
+serve(modules)
+main()"""
 SHELL = ("/bin/sh", "-c", '"$@"; exit $?', "sh")  # runs a command and stays as its parent
 HELP = (
-    "evo2 runs harnesses only in a sandbox. It needs Linux with user namespaces and bubblewrap 0.8 "
-    "or later: `apt install bubblewrap`, `dnf install bubblewrap` or "
+    "evo2 runs harnesses only in a sandbox. It needs Linux 5.14 or later with user namespaces, and "
+    "bubblewrap: `apt install bubblewrap`, `dnf install bubblewrap` or "
     "`conda install -c conda-forge bubblewrap`. docs/security.md covers Ubuntu and containers."
 )
+
+
+class Program(NamedTuple):
+    """Trusted code: `module` is imported once, and each sandbox calls its `main()`."""
+
+    module: str
+    source: Path  # a file or a package's folder
+    target: str  # where that appears, under /opt
 
 
 class Sandbox:
@@ -31,6 +46,7 @@ class Sandbox:
         if bwrap is None:
             raise Evo2Error(f"bwrap was not found. {HELP}")
         self.bwrap, self.limits = os.path.realpath(bwrap), limits
+        self.servers: dict[Program, ForkServer] = {}
         self.as_root = os.geteuid() == 0
         prefix = Path(sys.base_prefix).resolve()
         self.python = prefix / "bin" / "python{}.{}".format(*sys.version_info)
@@ -49,49 +65,39 @@ class Sandbox:
                 )
                 self.masks += [*hide, path]
 
-    async def check(self) -> None:
+    async def check(self, program: Program) -> None:
         try:
-            async with self.start("", {}):
+            async with self.start(program, {}):
                 pass
         except SandboxLost as error:
             raise Evo2Error(f"{error} {HELP}") from None
 
     @asynccontextmanager
-    async def start(self, code: str, mounts: dict[str, Path]) -> AsyncIterator[Process]:
-        """Run Python code with read-only mounts. Leaving the block ends all that it started."""
-        spawning = asyncio.create_task(self._spawn(code, mounts))
+    async def start(self, program: Program, files: dict[str, bytes]) -> AsyncIterator[Process]:
+        """Run with `files` read-only in /harness. Leaving the block ends all that it started."""
+        opening = asyncio.create_task(self._open(program))
         try:
-            process = await asyncio.shield(spawning)  # asyncio can hang if cancelled in a spawn
-            await process.started(START_SECONDS)
+            process = await asyncio.shield(opening)
+            await process.start(files)
             yield process
         finally:
-            await (await spawning).end()
+            await (await opening).end()
 
-    async def _spawn(self, code: str, mounts: dict[str, Path]) -> Process:
+    def close(self) -> None:
+        while self.servers:
+            self.servers.popitem()[1].stop()
+
+    async def _open(self, program: Program) -> Process:
         try:
-            child = await asyncio.create_subprocess_exec(
-                *self._command(f"print(flush=True)\n{code}", mounts),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE,
-                env={},
-                start_new_session=True,
-                limit=self.limits.output * MIB,
-            )
+            if program not in self.servers or not self.servers[program].running:
+                self.servers[program] = ForkServer(self._command(program))
+            return await Process.open(self.servers[program], self.limits)
         except OSError as error:
             raise SandboxLost(f"The sandbox did not start: {error}.") from None
 
-        def kill() -> None:
-            """End the namespace's first process: the kernel ends the rest, and bwrap reaps."""
-            if child.returncode is None:
-                inside = descendants(child.pid)[3 if self.as_root else 1 :]
-                with suppress(ProcessLookupError):
-                    os.kill(inside[0] if inside else -child.pid, signal.SIGKILL)
-
-        return Process(child, self.limits, kill)
-
-    def _command(self, code: str, mounts: dict[str, Path]) -> list[str]:
-        limits, disk = self.limits, self.limits.disk * MIB
+    def _command(self, program: Program) -> list[str]:
+        """What all sandboxes share. inside/confine.py adds what each has of its own."""
+        mounts = {program.target: program.source, "/opt/evo2_sandbox": INSIDE}
         command: list[object] = []
         if self.as_root:
             # Root is exempt from the process limit, so drop to nobody first. The outer view lets
@@ -102,13 +108,12 @@ class Sandbox:
                 command += _expose(source)
             command += ["--dev", "/dev", "--bind", "/proc", "/proc", *SHELL, "/usr/bin/setpriv"]
             command += [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-        command += [self.bwrap, "--unshare-all", "--unshare-user", "--disable-userns"]
+        command += [self.bwrap, "--unshare-all", "--unshare-user"]
         command += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "sandbox"]
         command += [*self.view, *self.masks, "--proc", "/proc", "--dev", "/dev"]
         for target, source in mounts.items():
             command += ["--ro-bind", source, target]
-        for folder in ("/workspace", "/tmp", "/dev/shm"):
-            command += ["--size", disk, "--tmpfs", folder]
+        command += ["--dir", "/harness", "--dir", "/workspace", "--dir", "/tmp"]
         command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/workspace"]
         environment = {
             "PATH": f"{self.python.parent}:/usr/local/bin:/usr/bin:/bin",
@@ -118,9 +123,8 @@ class Sandbox:
         }
         for name, value in environment.items():
             command += ["--setenv", name, value]
-        command += ["prlimit", f"--data={limits.memory * MIB}", f"--nproc={limits.processes}"]
         # The shell is process 1. bubblewrap's own would be left behind as a zombie.
-        command += [f"--fsize={disk}", "--core=0", *SHELL, self.python, "-BPSs", "-c", code]
+        command += [*SHELL, self.python, "-BPSs", "-c", BOOT.format(program.module)]
         return list(map(str, command))
 
 

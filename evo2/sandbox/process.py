@@ -2,18 +2,23 @@
 
 import asyncio
 import json
+import marshal
 import os
 import resource
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+import socket
+import struct
+from contextlib import ExitStack, suppress
+from io import FileIO
+from typing import Any, Self
 
 from evo2.errors import SandboxLost
 from evo2.recipe import Limits
+from evo2.sandbox.forkserver import START_SECONDS, ForkServer
 
 MIB = 2**20
 LOG_BYTES = 16_000
 MEMORY_POLL_SECONDS = 0.5
+CREDENTIALS = struct.Struct("iII")  # process, user and group
 
 
 class Ended(Exception):
@@ -21,29 +26,60 @@ class Ended(Exception):
 
 
 class Process:
-    def __init__(
-        self, child: asyncio.subprocess.Process, limits: Limits, kill: Callable[[], None]
-    ) -> None:
-        assert child.stdin and child.stdout and child.stderr
-        self.stdin, self.stdout, self.stderr = child.stdin, child.stdout, child.stderr
-        self.child, self.limits, self.kill = child, limits, kill
+    """Shutting `control` tells the fork server to kill. It replies with the exit code."""
+
+    stdin: asyncio.WriteTransport
+    logger: asyncio.Task[None]
+
+    def __init__(self, server: ForkServer, limits: Limits, control: socket.socket) -> None:
+        self.server, self.limits, self.control = server, limits, control
+        self.loop = asyncio.get_running_loop()
+        self.stdout, self.stderr = asyncio.StreamReader(limits.output * MIB), asyncio.StreamReader()
         self.tail = b""
         self.breach = ""
+        self.watchdog: asyncio.TimerHandle | None = None
+
+    @classmethod
+    async def open(cls, server: ForkServer, limits: Limits) -> Self:
+        with ExitStack() as ours, ExitStack() as theirs:
+            their_stdin, stdin = _pipe(theirs, ours)
+            stdout, their_stdout = _pipe(ours, theirs)
+            stderr, their_stderr = _pipe(ours, theirs)
+            pair = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            control, their_control = ours.enter_context(pair[0]), theirs.enter_context(pair[1])
+            control.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, True)
+            control.setblocking(False)
+            ends = (their_stdin, their_stdout, their_stderr, their_control)
+            server.fork([end.fileno() for end in ends])
+            ours.pop_all()
+        self = cls(server, limits, control)
+        self.stdin, _ = await self.loop.connect_write_pipe(asyncio.Protocol, stdin)
+        await self.loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(self.stdout), stdout)
+        await self.loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(self.stderr), stderr)
         self.logger = asyncio.create_task(self._keep_log())
-        self.watchdog = asyncio.create_task(self._watch_memory())
+        return self
 
     @property
     def log(self) -> str:
         """The end of what the process printed."""
         return self.tail.decode(errors="replace")
 
-    async def started(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
+    async def start(self, files: dict[str, bytes]) -> None:
+        limits = self.limits
+        sizes = {"memory": limits.memory * MIB, "disk": limits.disk * MIB}
+        self.stdin.write(marshal.dumps({"files": files, "processes": limits.processes, **sizes}))
+        try:
+            async with asyncio.timeout(START_SECONDS):
                 if await self.stdout.readline():
+                    _, attached, _, _ = self.control.recvmsg(1, socket.CMSG_LEN(CREDENTIALS.size))
+                    pid, _, _ = CREDENTIALS.unpack(attached[0][2])
+                    self.watchdog = self.loop.call_later(MEMORY_POLL_SECONDS, self._watch, pid)
                     return
                 await asyncio.shield(self.logger)
-        raise SandboxLost(f"The sandbox did not start: {self.log.strip() or 'it gave no reason'}.")
+        except TimeoutError:
+            self.server.stop()
+        reason = self.log.strip() or self.server.complaint or "it gave no reason"
+        raise SandboxLost(f"The sandbox did not start: {reason}.")
 
     def send(self, message: Any) -> None:
         if not self.stdin.is_closing():
@@ -54,25 +90,30 @@ class Process:
             line = await self.stdout.readline()
         except ValueError:
             raise Ended(f"output limit: a message over {self.limits.output} MiB") from None
-        if not line:
-            code = await self.child.wait()
-            if code < 0 and not self.breach:  # nothing inside can signal the outer process
-                raise SandboxLost(f"Signal {-code} from outside ended a sandbox.")
+        if not line.endswith(b"\n"):
+            code = (await self.loop.sock_recv(self.control, 16)).decode()
+            if not code and not self.breach:  # nothing inside can reach the server
+                raise SandboxLost(f"The sandboxes' server ended. {self.server.complaint}".strip())
             raise Ended(self.breach or f"exited with code {code} before giving a result")
         with suppress(ValueError, RecursionError):
             if isinstance(message := json.loads(line), dict):
                 return message
         raise Ended("wrote something other than a message to the gateway")
 
+    def kill(self) -> None:
+        self.control.shutdown(socket.SHUT_WR)
+
     async def end(self) -> None:
-        """The pipes close only when the last process inside is gone."""
-        self.watchdog.cancel()
-        self.stdin.close()
-        if not self.stdout.at_eof():
+        """The server closes `control` only when the last process inside is gone."""
+        if self.watchdog:
+            self.watchdog.cancel()
+        with self.control:
             self.kill()
-        await self.stdout.read()
-        await self.logger
-        await self.child.wait()
+            self.stdin.close()
+            await self.stdout.read()
+            await self.logger
+            while await self.loop.sock_recv(self.control, 16):
+                pass
 
     def _stop(self, breach: str) -> None:
         self.breach = self.breach or breach
@@ -86,12 +127,16 @@ class Process:
             if total > self.limits.output * MIB:
                 self._stop(f"output limit: printed over {self.limits.output} MiB")
 
-    async def _watch_memory(self) -> None:
-        """The kernel limits each process; this limits their sum."""
-        while True:
-            await asyncio.sleep(MEMORY_POLL_SECONDS)
-            if _resident_bytes(self.child.pid) > self.limits.memory * MIB:
-                self._stop(f"memory limit: used over {self.limits.memory} MiB")
+    def _watch(self, pid: int) -> None:
+        """The kernel limits each process's memory; this limits their sum."""
+        if _resident_bytes(pid) > self.limits.memory * MIB:
+            self._stop(f"memory limit: used over {self.limits.memory} MiB")
+        self.watchdog = self.loop.call_later(MEMORY_POLL_SECONDS, self._watch, pid)
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[FileIO, FileIO]:
+    read, write = os.pipe()
+    return reader.enter_context(FileIO(read)), writer.enter_context(FileIO(write, "w"))
 
 
 def descendants(root: int) -> list[int]:
@@ -106,7 +151,7 @@ def descendants(root: int) -> list[int]:
 
 def _resident_bytes(root: int) -> int:
     pages = 0
-    for pid in descendants(root):
+    for pid in descendants(root)[1:]:  # the first runs no untrusted code
         with suppress(OSError):
             pages += int(_words(f"/proc/{pid}/statm")[1])
     return pages * resource.getpagesize()

@@ -13,7 +13,7 @@ import marshal
 import os
 import sys
 
-TYPE_CHECKING = False  # importing typing would slow every grade
+TYPE_CHECKING = False  # a larger interpreter is slower to fork
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, BinaryIO
@@ -99,3 +99,4 @@ def main() -> None:
     failure = check(job, os.fdopen(calls_out, "wb"), os.fdopen(results_in, "rb"))
     verdict = {"passed": job["secret"]} if failure is None else {"failure": failure}
     print(json.dumps(verdict), file=verdicts, flush=True)
+    os._exit(0)

@@ -5,7 +5,7 @@ import os
 import secrets
 from pathlib import Path
 
-from evo2.sandbox.bubblewrap import Sandbox
+from evo2.sandbox.bubblewrap import Program, Sandbox
 from evo2.sandbox.process import Ended
 from evo2.tasks.task import Grade, Grader, Task
 
@@ -14,7 +14,7 @@ DESCRIPTION = (
     "task.input is a programming problem. The answer is Python source code, with no fence. "
     "It scores 1 if it passes every test, also the hidden ones."
 )
-CHECKER = {"/opt/checker.py": Path(__file__).with_name("checker.py")}
+CHECKER = Program("checker", Path(__file__).with_name("checker.py"), "/opt/checker.py")
 
 
 def python_grader(sandbox: Sandbox) -> Grader:
@@ -24,8 +24,7 @@ def python_grader(sandbox: Sandbox) -> Grader:
 
     async def grade(task: Task, answer: str) -> Grade:
         secret = secrets.token_hex()
-        run = "import sys; sys.path.append('/opt'); import checker; checker.main()"
-        async with cores, sandbox.start(run, CHECKER) as process:
+        async with cores, sandbox.start(CHECKER, {}) as process:
             process.send({"code": answer, "tests": task.answer, "secret": secret, **task.extra})
             try:
                 async with asyncio.timeout(SECONDS):

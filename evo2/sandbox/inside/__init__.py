@@ -1,0 +1,1 @@
+"""Runs inside bubblewrap, with the standard library only."""
