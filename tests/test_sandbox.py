@@ -219,6 +219,7 @@ def solve(task, model):
 
 def test_a_harnesss_files_arrive_whole_and_its_modules_come_first(project):
     names = ["utils", "select", "struct", "ctypes", "resource", "contextlib", "server", "checker"]
+    names = [name for name in names if name not in sys.builtin_module_names]
     for name in names:
         project.harness("OWN = True", f"{name}.py")
     project.harness("x" * 3 * 2**20, "data/large.txt")
