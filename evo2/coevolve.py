@@ -8,7 +8,8 @@ from evo2.errors import Evo2Error
 from evo2.ledger.ledger import open_ledger
 from evo2.recipe import Recipe
 from evo2.rollout.setup import Job, open_evaluator
-from evo2.search.final import confirm, note_best, open_test
+from evo2.search.best import note_best
+from evo2.search.final import confirm, open_test
 from evo2.search.loop import Search
 from evo2.search.setup import begin, open_evolver
 from evo2.search.stages import Ending, run_stage, shares, stages_left, with_newest_evolver
@@ -42,7 +43,7 @@ async def coevolve(recipe: Recipe, out: Path, *, train: bool) -> None:
         ledger.set("stage", "starting")
         await ledger.commit()
         async with open_evaluator(job, ledger) as evaluator:
-            tree = Tree(evaluator)
+            tree = Tree(evaluator, recipe.search)
             if stages != ["test"]:  # by then, the winner is confirmed
                 note_best(tree)
             for stage in stages:
@@ -64,7 +65,7 @@ async def work(stage: str, recipe: Recipe, tree: Tree, out: Path) -> Ending:
         case "grpo":
             return await grpo_stage(recipe, tree, checkpoint)
         case "confirm":
-            await confirm(tree, recipe.search)
+            await confirm(tree)
             return Ending(f"the winner is {ledger.get('best')['id']}")
     if not evaluator.tasks.test:
         return Ending("skipped: with no test tasks, this run is unsealed")
@@ -75,6 +76,7 @@ async def work(stage: str, recipe: Recipe, tree: Tree, out: Path) -> Ending:
 async def search(recipe: Recipe, tree: Tree) -> Ending:
     settings, budget = recipe.need_evolver(), tree.evaluator.budget
     async with open_evolver(settings, budget, recipe.search.concurrency) as evolver:
-        await Search(recipe.search, tree, evolver).run()
-    made = [d for d in tree.decisions if d.stage == budget.stage and d.reply is not None]
-    return Ending(f"{len(made)} decisions, {sum(not d.refusal for d in made)} usable")
+        await Search(tree, evolver).run()
+    made = "decisions WHERE stage = ? AND reply IS NOT NULL"
+    usable = tree.ledger.count(f"{made} AND refusal = ''", budget.stage)
+    return Ending(f"{tree.ledger.count(made, budget.stage)} decisions, {usable} usable")

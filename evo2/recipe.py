@@ -103,8 +103,11 @@ class Evolver(Model):
 
 
 class Search(Section):
-    policy: Literal["evo2"] = "evo2"
+    policy: Literal["evo2", "hgm", "dgm", "sica", "gea", "best-of-n", "paper"] = "evo2"
     reflect: bool = True
+    graft: bool = True
+    label: bool | None = None  # None: if the evolver is loaded in this process
+    cost: NonNegativeFloat = 0  # the score that the seed's tokens for a task are worth
     concurrency: PositiveInt = 32
     seed: int = 0
     siblings: PositiveInt = 1

@@ -57,9 +57,8 @@ def test_replays_count_in_a_harnesss_limits(project, server):
 def test_labels_come_from_tasks_that_did_not_select_the_parent(project, server):
     project.tasks(200)
     server.evolver = lambda body: set_level(body, level_in(body) + 2)
-    evo2.search(
-        project.recipe, "budget.proposals=2", "search.panel=12", "tasks.test=0", out=project.out
-    )
+    settings = "budget.proposals=2", "search.panel=12", "search.label=true", "tasks.test=0"
+    evo2.search(project.recipe, *settings, out=project.out)
     first, second = decisions(project.out)
     assert second.parent == first.child and len(first.panel) == len(second.panel) == 12
     selecting = {pair.task for pair in first.race + first.panel + second.race}
@@ -81,7 +80,7 @@ def test_a_lucky_child_loses_on_fresh_repeats(project, server):
     project.tasks(48)
     server.executor = lucky_once
     status = evo2.search(project.recipe, "tasks.test=0", out=project.out)
-    assert decisions(project.out)[0].label is not None
+    assert decisions(project.out)[0].contends
     assert status["best"]["id"] == status["seed"]
 
 
@@ -91,12 +90,13 @@ def test_evolver_calls_are_not_replayed_within_a_run(project, server):
     assert len(server.asked("evolver")) == 3 and len(set(server.asked("evolver"))) == 1
 
 
-def test_memorising_the_traces_earns_no_label(project, server):
+def test_memorising_the_traces_wins_no_race(project, server):
     def memorise(body):
         shown = re.findall(r"Input: task (\d+)", body["messages"][0]["content"])
         answers = {f"task {number}": f"key-{number}" for number in shown}
         return block("    return model", f"    return {answers}.get(task.input) or model")
 
     server.evolver = memorise
-    evo2.search(project.recipe, "budget.proposals=2", "evolver.traces=50", out=project.out)
-    assert decisions(project.out)[0].gain > 0 and decisions(project.out)[0].label == 0
+    status = evo2.search(project.recipe, "budget.proposals=2", "evolver.traces=50", out=project.out)
+    assert decisions(project.out)[0].gain > 0 and not decisions(project.out)[0].contends
+    assert status["best"]["id"] == status["seed"]

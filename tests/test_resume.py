@@ -31,8 +31,8 @@ def stored(project):
 def test_kill_9_and_resume_repeats_no_stored_call(project, server):
     project.tasks(40)
     server.delay = 0.03
-    server.evolver = lambda body: set_level(body, level_in(body) + 1)
-    for moment in (5, 25, 50, 80):
+    server.evolver = lambda body: set_level(body, level_in(body) + 2)
+    for moment in (5, 25, 40, 55):
         before, mark = stored(project) if moment > 5 else Counter(), len(server.served)
         with start(project, "budget.proposals=3") as driver:
             wait_until(lambda: len(server.served) >= max(moment, mark + 1))  # noqa: B023

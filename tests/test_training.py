@@ -70,7 +70,8 @@ def test_sft_learns_from_both_roles_and_only_from_what_gained(project, server):
 
     project.tasks(80)
     server.evolver = evolver
-    evo2.search(project.recipe, "budget.proposals=4", "search.reflect=true", out=project.out)
+    settings = "budget.proposals=4", "search.reflect=true", "search.label=true"
+    evo2.search(project.recipe, *settings, out=project.out)
     made = decisions(project.out)
     with open_ledger(project.out) as ledger:
         replies = [example.reply for example in best_replies([ledger], 10)]

@@ -64,7 +64,7 @@ class Lines(logging.Handler):
         decision = getattr(record, "decision", None)
         if decision is None:
             self.say(record.getMessage())
-        elif self.plain and decision.label is not None and decision.gain > 0:
+        elif self.plain and decision.contends and decision.gain > 0:
             self.say(f"  {words.decision_line(brief(decision))}")
         elif self.plain and time.monotonic() > self.last + PLAIN_SECONDS:
             facts = facts_of(api.status(self.out))

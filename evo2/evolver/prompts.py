@@ -27,6 +27,7 @@ class Attempt(NamedTuple):
 
 
 class Case(NamedTuple):
+    task: str
     input: str
     now: Attempt
     before: Attempt | None = None
@@ -46,6 +47,7 @@ class Brief:
     subject: Decision | None = None  # the edit to reflect on
     unit: Unit | None = None
     hint: Trace | None = None  # a failure to show beside the unit
+    cost: float = 0  # see search.cost
 
 
 def prompts(brief: Brief) -> Iterator[Request]:
@@ -88,8 +90,9 @@ def outcome(decision: Decision) -> str:
     if decision.refusal:
         return f"Refused: {decision.refusal}."
     pairs = decision.race + decision.panel
-    better = sum(pair.after > pair.before for pair in pairs)
-    worse = sum(pair.after < pair.before for pair in pairs)
+    margin = 0 if decision.paired else 0.25  # no score equals an expected one
+    better = sum(pair.after > pair.before + margin for pair in pairs)
+    worse = sum(pair.after < pair.before - margin for pair in pairs)
     return f"Gain {decision.gain or 0:+.3f} on {len(pairs)} tasks: {better} better, {worse} worse."
 
 

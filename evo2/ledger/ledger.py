@@ -14,15 +14,15 @@ from typing import Any
 from evo2.errors import Evo2Error
 from evo2.harness import Harness
 from evo2.hashing import digest
-from evo2.ledger.records import Decision, Pair, Result, Trace, Trial
+from evo2.ledger.records import Decision, Lead, Pair, Result, Trace, Trial
 
-FORMAT = 1
+FORMAT = 2
 FILE = "ledger.sqlite"
 LOCK = "driver.lock"
-SCHEMA = Path(__file__).with_name("schema.sql")
+FORMATS = Path(__file__).with_name("formats")  # N.sql makes format N from the one before
 BATCH_SECONDS = 0.02
 COLUMNS = [field.name for field in fields(Decision)]
-JSON_COLUMNS = ("unit", "donors", "token_ids", "race", "panel")
+JSON_COLUMNS = {"unit", "donors", "token_ids", "race", "panel", "shown"}
 
 
 @contextmanager
@@ -51,10 +51,9 @@ def open_ledger(folder: Path | None, *, write: bool = False) -> Iterator["Ledger
             if write:
                 db.execute("PRAGMA journal_mode = TRUNCATE")  # WAL is unsafe on a network disk
                 db.execute("PRAGMA cache_spill = OFF")  # which would lock readers out
-                if version == 0:
-                    db.executescript(
-                        f"BEGIN; {SCHEMA.read_text()} PRAGMA user_version = {FORMAT}; COMMIT;"
-                    )
+                for number in range(version + 1, FORMAT + 1):
+                    script = (FORMATS / f"{number}.sql").read_text()
+                    db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
             else:
                 db.execute("PRAGMA query_only = ON")
             if version > FORMAT:
@@ -111,8 +110,17 @@ class Ledger:
                    JOIN files ON hash = value WHERE harnesses.id = ?"""
         return Harness(dict(self.db.execute(query, (id,))))
 
+    def has(self, harness: Harness) -> bool:
+        return bool(self.count("harnesses WHERE id = ?", harness.id))
+
     def harness_ids(self) -> list[str]:
         return [id for (id,) in self.db.execute("SELECT id FROM harnesses ORDER BY rowid")]
+
+    def roots(self) -> list[str]:
+        """The harnesses that no edit made."""
+        query = """SELECT id FROM harnesses
+                   WHERE NOT EXISTS (SELECT 1 FROM decisions WHERE child = harnesses.id)"""
+        return [id for (id,) in self.db.execute(query)]
 
     def add_request(self, request: Any) -> str:
         key = digest(request)
@@ -181,33 +189,49 @@ class Ledger:
         decision.id = cursor.lastrowid or 0
 
     def decisions(self, where: str = "1 ORDER BY id", *arguments: object) -> list[Decision]:
-        query = f"SELECT {', '.join(COLUMNS)} FROM decisions WHERE {where}"
-        decisions = []
-        for values in self.db.execute(query, arguments).fetchall():
-            row: dict[str, Any] = dict(zip(COLUMNS, values, strict=True))
-            row |= {column: json.loads(row[column]) for column in JSON_COLUMNS}
+        """Columns that an older format lacks get their defaults."""
+        cursor = self.db.execute(f"SELECT * FROM decisions WHERE {where}", arguments)
+        columns, decisions = [column[0] for column in cursor.description], []
+        for values in cursor.fetchall():
+            row: dict[str, Any] = dict(zip(columns, values, strict=True))
+            row |= {column: json.loads(row[column]) for column in JSON_COLUMNS & row.keys()}
             row |= {column: [Pair(*pair) for pair in row[column]] for column in ("race", "panel")}
-            decisions.append(Decision(done=bool(row.pop("done")), **row))
+            row |= {column: bool(row[column]) for column in {"done", "paired"} & row.keys()}
+            decisions.append(Decision(**row))
         return decisions
+
+    def made_by(self, harness: str) -> Decision | None:
+        return next(iter(self.decisions("child = ? ORDER BY id LIMIT 1", harness)), None)
+
+    def save_level(self, decision: Decision) -> None:
+        row = decision.level, decision.id
+        self.db.execute("UPDATE decisions SET level = ? WHERE id = ?", row)
 
     def lineage(self, harness: str) -> list[Decision]:
         """The edits that lead from a seed to this harness."""
         steps: list[Decision] = []
-        while made := self.decisions("child = ? ORDER BY id LIMIT 1", harness):
-            steps.insert(0, made[0])
-            harness = made[0].parent
-        return steps
+        while made := self.made_by(harness):
+            steps.append(made)
+            harness = made.parent
+        return steps[::-1]
 
-    def count(self, table: str) -> int:
-        return int(self.db.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
+    def add_history(self, best: str, score: float) -> None:
+        spent = self.spent()
+        row = spent["tokens"], spent["hours"], best, score
+        self.db.execute("INSERT INTO history VALUES (?, ?, ?, ?)", row)
+
+    def history(self) -> list[Lead]:
+        return [Lead(*row) for row in self.db.execute("SELECT * FROM history ORDER BY rowid")]
+
+    def count(self, table: str, *arguments: object) -> int:
+        return int(self.db.execute(f"SELECT count(*) FROM {table}", arguments).fetchone()[0])
 
     def start_over(self) -> None:
         """For a run that has made no decision yet. Its paid replies stay."""
-        self.db.execute("DELETE FROM rollouts")
-        self.db.execute("DELETE FROM harnesses")
-        self.db.execute(
-            "DELETE FROM facts WHERE name IN ('best', 'test', 'stages', 'hours_per_rollout')"
-        )
+        for table in ("rollouts", "harnesses", "history"):
+            self.db.execute(f"DELETE FROM {table}")
+        for fact in ("best", "front", "test", "stages", "hours_per_rollout"):
+            self.set(fact, None)
 
     def absorb(self, other: "Ledger", stage: str) -> None:
         """Copy another run's tree and replies, free of charge. A harness keeps its first origin."""

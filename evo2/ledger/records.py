@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
-Role = Literal["proposer", "reflector"]
+Role = Literal["proposer", "reflector", "merger"]  # the merger is no model
 Action = Literal["edit", "keep", "revise", "graft"]
 
 
@@ -24,6 +24,15 @@ class Pair(NamedTuple):
 
 def mean_gain(pairs: list[Pair]) -> float | None:
     return fmean(pair.after - pair.before for pair in pairs) if pairs else None
+
+
+class Lead(NamedTuple):
+    """A harness took the lead, after this much was spent."""
+
+    tokens: int
+    hours: float
+    best: str
+    score: float
 
 
 class Result(NamedTuple):
@@ -49,7 +58,7 @@ class Trace:
 
 @dataclass
 class Decision:
-    """One reply of the evolver, and what came of it."""
+    """One reply of the evolver, or one merge, and what came of it."""
 
     role: Role
     stage: str
@@ -58,6 +67,7 @@ class Decision:
     weights: str = ""
     unit: list[str] | None = None  # file and name, if the prompt asks for one unit
     donors: list[str] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)  # the tasks whose traces the prompt held
     siblings: int = 0  # the first decision of those that were sampled together
     id: int = 0
     reply: str | None = None
@@ -70,8 +80,15 @@ class Decision:
     diff: str = ""
     refusal: str = ""  # why the reply was unusable
     race: list[Pair] = field(default_factory=list)  # stopped early, so biased
+    paired: bool = True  # else `before` is an expected score where the parent has not run
     panel: list[Pair] = field(default_factory=list)  # uniform and of fixed size
     gain: float | None = None  # over race and panel
     label: float | None = None  # over the panel alone: what training uses
     rollout_tokens: int = 0
+    cost: float | None = None  # the child's tokens for a task
+    level: float | None = None  # its latest rating, if it became a contender
     done: bool = False
+
+    @property
+    def contends(self) -> bool:
+        return self.child is not None and (self.level is not None or self.label is not None)

@@ -31,6 +31,7 @@ def status(ledger: Ledger) -> dict[str, Any]:
         "seconds_left": 0 if finished else seconds_left,
         "seed": ledger.get("seed"),
         "best": best and best | {"lineage": list(map(brief, ledger.lineage(best["id"])))},
+        "front": ledger.get("front", []),
         "sealed": ledger.get("sealed", False),
         "synthetic": ledger.get("synthetic", False),
         "test": ledger.get("test"),

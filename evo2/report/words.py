@@ -90,7 +90,22 @@ def summary(status: Facts) -> str:
         f"{status['decisions']} decisions, {status['nodes']} harnesses, "
         f"{status['rollouts']} rollouts; spent {spending(status)}."
     )
-    return "\n".join([*lines, "", outcome(status)])
+    return "\n".join([*lines, "", *front(status), outcome(status)])
+
+
+def front(status: Facts) -> list[str]:
+    if len(status["front"]) < 2:
+        return []
+    names = {status["seed"]: "  the seed", status["best"]["id"]: "  the best"}
+    rows = [
+        f"  {node['id']}  {node['score']:.3f}  {node['tokens']:>9,}{names.get(node['id'], '')}"
+        for node in status["front"]
+    ]
+    return [
+        "Estimated score against tokens for a task, where no other harness wins both:",
+        *rows,
+        "",
+    ]
 
 
 def outcome(status: Facts) -> str:

@@ -12,6 +12,7 @@ from evo2.ledger.ledger import Ledger
 
 Amounts = dict[str, float]  # by unit: tokens, usd, hours, proposals
 MOST_FOR_TEST = 0.5
+UNPRICED = 200_000  # the tokens that a call may take, for all we know before the first reply
 
 
 class Budget:
@@ -46,15 +47,24 @@ class Budget:
             cap = self.shares[unit] * (cap - min(self.for_test.get(unit, 0), MOST_FOR_TEST * cap))
         if unit == "hours":
             return cap - self.spent[unit] - (time.monotonic() - self.clock) / 3600
-        flying = sum(count * self._usual(role, unit) for role, count in self.in_flight.items())
+        flying = sum(count * self.usual(role, unit) for role, count in self.in_flight.items())
         return cap - self.spent[unit] - flying
 
     def check(self, role: str) -> None:
         """Raise unless one more usual call fits."""
         for unit in ("tokens", "usd", "hours"):
             left = self.left(unit)
-            if left <= 0 or left < self._usual(role, unit):
+            if left <= 0 or left < self.usual(role, unit):
                 raise OutOfBudget(unit)
+
+    def affords(self, **calls: float) -> float:
+        """How many times the stage can still pay for that many usual calls of each role."""
+        prices = {
+            unit: sum(count * self.usual(role, unit) for role, count in calls.items())
+            for unit in ("tokens", "usd")
+        } | {"proposals": calls.get("evolver", 0)}
+        times = (self.left(unit) / price for unit, price in prices.items() if price)
+        return min(times, default=float("inf"))
 
     def take_proposals(self, wanted: int) -> int:
         self.check("evolver")
@@ -67,7 +77,7 @@ class Budget:
 
     @asynccontextmanager
     async def reserve(self, role: str) -> AsyncIterator[None]:
-        while role not in self.observed and self.in_flight[role]:  # the first call shows the price
+        while role not in self.observed and self._could_overrun(self.in_flight[role]):
             await asyncio.sleep(0.01)
         self.check(role)
         self.in_flight[role] += 1
@@ -83,6 +93,14 @@ class Budget:
         self.spent["usd"] += usd
         self.tick()
 
-    def _usual(self, role: str, unit: str) -> float:
+    def _could_overrun(self, unpriced: int) -> bool:
+        tight = "usd" in self.caps or (unpriced + 1) * UNPRICED > self.left("tokens")
+        return unpriced > 0 and tight
+
+    def token_price(self, role: str) -> float:
+        """In dollars."""
+        return self.usual(role, "usd") / max(self.usual(role, "tokens"), 1)
+
+    def usual(self, role: str, unit: str) -> float:
         seen = self.observed.get(role)
         return float(seen.get(unit, 0) / seen["calls"]) if seen else 0.0

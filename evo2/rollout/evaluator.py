@@ -1,9 +1,9 @@
 """The one evaluator, for search, `eval`, GRPO's rewards and the final test."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from typing import TypeVar
 
 from evo2.errors import Evo2Error, OutOfBudget, SandboxLost
@@ -36,13 +36,20 @@ async def affordable(jobs: Iterable[Awaitable[T]], at_once: int | None = None) -
     return [results[number] for number in sorted(results)]
 
 
+async def all_paid(jobs: Sequence[Awaitable[T]]) -> list[T]:
+    """Let every job end, then raise OutOfBudget unless all were paid for."""
+    if len(results := await affordable(jobs)) < len(jobs):
+        raise OutOfBudget
+    return results
+
+
 class Evaluator:
     def __init__(
         self, tasks: TaskSet, sandbox: Sandbox, gateway: Gateway, concurrency: int
     ) -> None:
         self.tasks, self.sandbox, self.gateway = tasks, sandbox, gateway
         self.ledger, self.budget = gateway.ledger, gateway.budget
-        self.results = cache(self.ledger.results)
+        self.results = lru_cache(1024)(self.ledger.results)
         self.concurrency = concurrency
         self.slots = asyncio.Semaphore(concurrency)
         self.rollouts: Shared[Result] = Shared()
@@ -53,16 +60,15 @@ class Evaluator:
             return self.results(harness)[trial]
         return await self.rollouts.run((harness, trial), lambda: self._run(harness, trial))
 
+    async def scores(self, harness: str, trials: list[Trial]) -> list[Result]:
+        return await all_paid([self.score(harness, trial) for trial in trials])
+
     async def pair(self, before: str, after: str, trial: Trial) -> Pair:
         """In that order, so that `after` is charged only for the calls that it changed."""
         return Pair(*trial, *[(await self.score(one, trial)).score for one in (before, after)])
 
     async def pairs(self, before: str, after: str, trials: list[Trial]) -> list[Pair]:
-        """Raises OutOfBudget unless all were paid for."""
-        pairs = await affordable(self.pair(before, after, trial) for trial in trials)
-        if len(pairs) < len(trials):
-            raise OutOfBudget
-        return pairs
+        return await all_paid([self.pair(before, after, trial) for trial in trials])
 
     async def check_import(self, harness: str) -> None:
         rollout = Rollout(self.sandbox, self.gateway, self.tasks.by_id[self.tasks.search[0]], 0)

@@ -2,16 +2,17 @@
 
 import random
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from evo2.evolver.evolver import Evolver
 from evo2.evolver.prompts import Attempt, Brief, Case
 from evo2.evolver.units import Unit
 from evo2.harness import Harness
+from evo2.hashing import digest
 from evo2.ledger.records import Decision, Role, Trial
 from evo2.models.model import Request
-from evo2.search.racing import Racing
-from evo2.search.tree import Tree
+from evo2.search.policies.policy import Policy
 
 TRIED = 8
 DONORS = 2
@@ -26,25 +27,27 @@ class Question(NamedTuple):
     request: Request
     unit: Unit | None
     donors: list[Decision]
+    shown: list[str]  # tasks
 
 
 class Briefing:
-    def __init__(self, tree: Tree, evolver: Evolver, racing: Racing) -> None:
-        self.tree, self.evolver, self.racing, self.ledger = tree, evolver, racing, tree.ledger
-        self.evaluator, self.tasks = tree.evaluator, tree.evaluator.tasks
+    def __init__(self, policy: Policy, evolver: Evolver) -> None:
+        self.policy, self.racing, self.tree = policy, policy.racing, policy.tree
+        self.evolver, self.ledger, self.evaluator = evolver, self.tree.ledger, self.tree.evaluator
+        self.tasks = self.evaluator.tasks
 
     def propose(self, parent: str, rng: random.Random) -> Question:
-        hidden, results = self._hidden(parent), self.tree.results(parent)
-        failures = sorted(t for t in results if results[t].score < 1 and t.task not in hidden)
-        # Siblings in time see the same traces, so that the server's prefix cache holds them.
-        steady = random.Random(f"{parent}/{len(self.tree.tried[parent]) // 32}")
-        picker = steady if self.evolver.by_unit else rng
-        shown = picker.sample(failures, min(len(failures), self.evolver.settings.traces))
-        cases = [Case(self.tasks.by_id[t.task].input, self._attempt(parent, t)) for t in shown]
+        hidden = self._hidden(parent)
+        failures = [f for f in self.policy.failures(parent, rng) if f.trial.task not in hidden]
+        if self.evolver.by_unit:  # the same traces for a while, so that a prefix cache holds them
+            spell = self.ledger.count("decisions WHERE parent = ?", parent) // 32
+            failures.sort(key=lambda failure: digest(spell, failure))
+        shown = failures[: self.evolver.settings.traces]
+        cases = [self._case(failure.trial, failure.harness) for failure in shown]
         unit, hint = self._choose_unit(parent, rng) if self.evolver.by_unit else None, None
         if unit and shown:
-            near_misses = [trial for trial in failures if results[trial].score > 0]
-            hint = self.ledger.trace(parent, rng.choice(near_misses or failures))
+            near_misses = [f for f in failures if self.evaluator.results(f[0])[f.trial].score > 0]
+            hint = self.ledger.trace(*rng.choice(near_misses or failures))
         question = self._question(parent, unit, cases=cases, hint=hint)
         if unit and self.evolver.in_process:
             question.request["distinct"] = f"{unit.name}={unit.value}"
@@ -54,20 +57,13 @@ class Briefing:
         """Show the tasks that the edit broke and fixed most, in turns."""
         assert subject.child
         hidden = self._hidden(subject.child)
-        pairs = [pair for pair in subject.race + subject.panel if pair.task not in hidden]
-        pairs.sort(key=lambda pair: pair.after - pair.before)
-        in_turns = dict.fromkeys(
-            pair for ends in zip(pairs, pairs[::-1], strict=True) for pair in ends
-        )
-        cases = [
-            Case(
-                self.tasks.by_id[task].input,
-                self._attempt(subject.child, Trial(task, repeat)),
-                self._attempt(subject.parent, Trial(task, repeat)),
-            )
-            for task, repeat, _, _ in list(in_turns)[: self.evolver.settings.traces]
-        ]
-        donors, unit = self.tree.donors(subject.child, DONORS), None
+        before, after = map(self.evaluator.results, (subject.parent, subject.child))
+        trials = [trial for trial in self.racing.common(subject) if trial.task not in hidden]
+        trials.sort(key=lambda trial: after[trial].score - before[trial].score)
+        in_turns = dict.fromkeys(chain(*zip(trials, trials[::-1], strict=True)))
+        shown = list(in_turns)[: self.evolver.settings.traces]
+        cases = [self._case(trial, subject.child, subject.parent) for trial in shown]
+        donors, unit = self.tree.donors(subject.child)[:DONORS], None
         if self.evolver.by_unit:
             donors = [donor for donor in donors if donor.unit][:1]
             wanted = (donors[0] if donors and rng.random() < 0.5 else subject).unit
@@ -83,39 +79,40 @@ class Briefing:
         self.evolver.prompt(self._brief(harness, longest))
 
     def again(self, decision: Decision, rng: random.Random) -> Question:
-        if decision.role == "proposer":
-            return self.propose(decision.parent, rng)
-        return self.reflect(self.tree.made_by[decision.parent], rng)
+        subject = self.ledger.made_by(decision.parent) if decision.role == "reflector" else None
+        return self.reflect(subject, rng) if subject else self.propose(decision.parent, rng)
 
     def _question(self, parent: str, unit: Unit | None, **shown: Any) -> Question:
-        tried = [d for d in self.tree.tried[parent] if d.done and d.action != "keep"]
+        tried = [
+            d for d in self.tree.recent if d.parent == parent and d.done and d.action != "keep"
+        ]
         tried = [d for d in tried if unit is None or d.unit == [unit.file, unit.name]]
         brief = self._brief(self.ledger.harness(parent), unit)
         brief = replace(brief, tried=tried[-TRIED:], **shown)
         role: Role = "reflector" if brief.subject else "proposer"
-        return Question(role, parent, self.evolver.prompt(brief), unit, brief.donors)
+        tasks = list(dict.fromkeys(case.task for case in brief.cases))
+        return Question(role, parent, self.evolver.prompt(brief), unit, brief.donors, tasks)
 
     def _brief(self, harness: Harness, unit: Unit | None) -> Brief:
         limits, executor = self.evaluator.sandbox.limits, self.evaluator.gateway.model
-        return Brief(
-            harness, self.tasks.description, limits, executor.can_prefill, [], [], unit=unit
-        )
+        brief = Brief(harness, self.tasks.description, limits, executor.can_prefill, [], [])
+        return replace(brief, unit=unit, cost=self.tree.settings.cost)
 
     def _hidden(self, parent: str) -> set[str]:
         """A trace gives its answer away, so the panel that will label the edit is not shown."""
         panel = {trial.task for trial in self.racing.panel(parent)}
         return panel if len(panel) < len(self.tree.searched) else set()
 
+    def _case(self, trial: Trial, *harnesses: str) -> Case:
+        attempts = (self._attempt(harness, trial) for harness in harnesses)
+        return Case(trial.task, self.tasks.by_id[trial.task].input, *attempts)
+
     def _attempt(self, harness: str, trial: Trial) -> Attempt:
         score = self.evaluator.results(harness)[trial].score
         return Attempt(score, self.ledger.trace(harness, trial))
 
     def _edits_of(self, unit: Unit) -> list[Decision]:
-        return [d for d in self.tree.decisions if d.unit == [unit.file, unit.name]]
-
-    def _works(self, edit: Decision) -> bool:
-        results = self.evaluator.results(edit.child).values() if edit.child else ()
-        return not all(result.crashed for result in results)
+        return [d for d in self.tree.recent if d.unit == [unit.file, unit.name]]
 
     def _cost(self, unit: Unit) -> int:
         """Tokens spent on a unit, plus a prior. Edits of what `solve` returns mostly replay."""
@@ -130,8 +127,8 @@ class Briefing:
 
         def promise(unit: Unit) -> float:
             edits = self._edits_of(unit)
-            worth = sum(self._works(edit) for edit in edits)
-            worth += WIN * sum((edit.label or 0) > 0 for edit in edits)
+            worth = sum(not self.tree.crashed(edit.child) for edit in edits)
+            worth += WIN * sum(edit.contends and (edit.gain or 0) > 0 for edit in edits)
             return ((worth + 1) / self._cost(unit)) ** 2
 
         units = self.evolver.units(self.ledger.harness(parent))

@@ -5,65 +5,55 @@ from typing import Any
 
 from evo2.hashing import digest
 from evo2.ledger.records import Pair, Trial
-from evo2.recipe import Search
 from evo2.rollout.evaluator import Evaluator, affordable
-from evo2.search.policy import CLEAR
-from evo2.search.stats import estimate
-from evo2.search.tree import Tree, standard_error
+from evo2.search.best import CAUTION, FINALISTS, note_best
+from evo2.search.stats import estimate, standard_error
+from evo2.search.tree import Tree
 
-FINALISTS = 3
-MARGIN = 1.2  # on the test's expected cost
 ROUNDS = 5
+CLEAR = 2.0  # standard errors that part the last two
+TRUST = 24  # fresh tasks that the search's own estimate is worth
 WAVES = 4
 
 
-def note_best(tree: Tree, best: str | None = None) -> None:
-    """Record the leader, and set aside what it would cost to test it."""
-    ledger, evaluator = tree.ledger, tree.evaluator
-    best, seed = best or tree.leaders(1)[0], ledger.get("seed")
-    if not (tree.results(seed) and tree.results(best)):
-        return
-    score, gain = fmean(r.score for r in tree.results(seed).values()), tree.value(best)
-    ledger.set("best", {"id": best, "score": min(max(score + gain, 0), 1), "gain": gain})
-    costs = [
-        fmean(r.tokens for r in tree.results(node).values()) for node in dict.fromkeys((seed, best))
-    ]
-    tasks = len(evaluator.tasks.test) * MARGIN
-    paid = ledger.spending().get("executor", {"usd": 0, "tokens": 0})
-    slowdown = sum(max(cost / max(costs[0], 1), 1) for cost in costs)
-    evaluator.budget.for_test = {
-        "tokens": tasks * sum(costs),
-        "usd": tasks * sum(costs) * paid["usd"] / max(paid["tokens"], 1),
-        "hours": tasks * slowdown * ledger.get("hours_per_rollout", 0),
-    }
-
-
-async def confirm(tree: Tree, settings: Search) -> None:
-    """The leaders and the seed run fresh repeats. The worst drops out after each round, but the
-    last two go on while it is close."""
-    evaluator = tree.evaluator
-    scores: dict[str, list[float]] = {node: [] for node in tree.leaders(FINALISTS)}
-    repeat = -1 - len(tree.decisions)  # no search uses it, and no earlier confirmation has
-    seen = {trial.task for node in scores for trial in tree.evidence(node)}
-    tasks = sorted(tree.searched, key=lambda t: (t in seen, digest(settings.seed, repeat, t)))
-    tasks = tasks[: ROUNDS * settings.panel]
-
-    async def row(task: str) -> list[float]:
-        return [(await evaluator.score(node, Trial(task, repeat))).score for node in scores]
+async def confirm(tree: Tree) -> None:
+    """The leaders and the seed run fresh repeats, on the tasks that the search used least.
+    The worst drops out after each round, but the last two go on while it is close."""
+    evaluator, settings = tree.evaluator, tree.settings
+    finalists = [node for node in tree.ranked(CAUTION) if tree.merit(node) > tree.merit(tree.seed)]
+    scores: dict[str, list[float]] = {node: [] for node in [*finalists[:FINALISTS], tree.seed]}
+    repeat = -1 - tree.size  # no search uses it, and no earlier confirmation has
+    uses = {task: len(record.entries) for task, record in tree.odds.records.items()}
+    tasks = sorted(tree.searched, key=lambda t: (uses.get(t, 0), digest(settings.seed, repeat, t)))
+    tasks, nodes = tasks[: ROUNDS * settings.panel], list(scores)
+    trust = min(TRUST, len(tree.searched) / 2)
 
     def standing(node: str) -> float:
-        return sum(scores[node]) + tree.value(node) * min(settings.panel, len(tree.searched) / 2)
+        charges = tree.charge(node) * len(scores[node])
+        return sum(scores[node]) - charges + trust * tree.merit(node, CAUTION)
 
-    while len(scores) > 1:
+    while len(nodes) > 1:
         batch, tasks = tasks[: settings.panel], tasks[settings.panel :]
-        for values in (rows := await affordable(map(row, batch))):
-            for node, value in zip(scores, values, strict=True):
-                scores[node].append(value)
-        first, *_, last = sorted(scores, key=standing, reverse=True)
+        rows = await _rows(tree, nodes, [Trial(task, repeat) for task in batch])
+        for node in nodes:
+            scores[node] += [evaluator.results(node)[trial].score for trial in rows]
+        first, *_, last = sorted(nodes, key=standing, reverse=True)
         gaps = [a - b for a, b in zip(scores[first], scores[last], strict=True)]
-        if len(scores) > 2 or not rows or fmean(gaps) > CLEAR * standard_error(gaps):
-            del scores[last]
-    note_best(tree, *scores)
+        if len(nodes) > 2 or not rows or fmean(gaps) > CLEAR * standard_error(gaps):
+            nodes.remove(last)
+    fresh = [a - b for a, b in zip(scores[nodes[0]], scores[tree.seed], strict=False)]
+    expected = tree.score(nodes[0]) - tree.score(tree.seed)
+    note_best(tree, nodes[0], (sum(fresh) + trust * expected) / (len(fresh) + trust))
+
+
+async def _rows(tree: Tree, nodes: list[str], trials: list[Trial]) -> list[Trial]:
+    """Run every node on each trial in turn, and return the trials that all have run."""
+    evaluator, budget = tree.evaluator, tree.evaluator.budget
+    tokens = max(tree.ratings[node].cost for node in nodes)
+    payable = budget.affords(executor=tokens / max(budget.usual("executor", "tokens"), 1))
+    jobs = (evaluator.score(node, trial) for trial in trials for node in nodes)
+    await affordable(jobs, at_once=int(max(min(payable, evaluator.concurrency), 1)))
+    return [t for t in trials if all(t in evaluator.results(node) for node in nodes)]
 
 
 async def open_test(evaluator: Evaluator) -> None:

@@ -1,92 +1,129 @@
-"""Measures a child against its parent: first a race, then a panel if it wins."""
+"""Runs a child on tasks, and records how it compares with its parent."""
 
 import time
 from collections.abc import Collection
+from itertools import islice
+from statistics import fmean
 
 from evo2.hashing import digest
-from evo2.ledger.records import Decision, Trial, mean_gain
-from evo2.recipe import Search
+from evo2.ledger.records import Decision, Pair, Trial, mean_gain
 from evo2.rollout.evaluator import affordable
-from evo2.search import policy
-from evo2.search.final import note_best
+from evo2.search.best import note_best
 from evo2.search.tree import Tree
 
-LAPS = (2, 4, 6)  # tasks in the first laps; later ones take LAP
-LAP = 12
+REPLAYED = 0.2  # the effort of a rollout with no paid call
 
 
 class Racing:
-    def __init__(self, tree: Tree, settings: Search) -> None:
-        self.tree, self.evaluator, self.settings = tree, tree.evaluator, settings
-        self.order = sorted(tree.searched, key=lambda task: digest(settings.seed, task))
-        self.panel_size = max(1, min(settings.panel, len(self.order) // 3))
+    def __init__(self, tree: Tree, labels: bool) -> None:
+        self.tree, self.evaluator, self.settings = tree, tree.evaluator, tree.settings
+        self.order = sorted(tree.searched, key=lambda task: digest(self.settings.seed, task))
+        self.panel_size = max(1, min(self.settings.panel, len(self.order) // 3))
+        # Races leave the end of the order alone, for panels and for confirming the winner.
+        spared = min(self.panel_size * (2 if labels else 1), len(self.order) // 3)
+        self.tasks = self.order[: len(self.order) - spared]
+        self.labels = labels
 
-    def panel(self, parent: str, raced: Collection[str] = ()) -> list[Trial]:
-        """A uniform sample of tasks that did not select the parent, which siblings share.
-        Where too few are left, the rest are repeats that the parent has not been judged on."""
-        evidence = self.tree.evidence(parent)
-        used = {trial.task for trial in evidence}.union(raced)
-        fresh = 1 + max((trial.repeat for trial in evidence), default=0)
-        # From the end of the order, since races start at its front.
-        tasks = sorted(self.order, key=lambda task: task not in used)[-self.panel_size :]
-        return [Trial(task, fresh if task in used else 0) for task in tasks]
-
-    async def baseline(self, seed: str) -> None:
+    async def baseline(self, count: int) -> None:
         """Run the seed on a few tasks: to see that it works, how fast, and for the first traces."""
-        results, start = self.evaluator.results(seed), time.monotonic()
-        known = len(results)
-        await self.evaluator.check_seed(seed, [Trial(task) for task in self.order])
+        seed, start = self.tree.seed, time.monotonic()
+        known = len(self.evaluator.results(seed))
+        await self.evaluator.check_seed(seed, list(map(Trial, self.order)))
+        self.tree.rate_roots()
         note_best(self.tree)
-        trials = map(Trial, self.order[: self.panel_size])
-        await affordable(self.evaluator.score(seed, trial) for trial in trials)
+        await affordable(self.evaluator.score(seed, Trial(task)) for task in self.tasks[:count])
         if not known:
             hours = (time.monotonic() - start) / 3600
-            self.tree.ledger.set("hours_per_rollout", hours / len(results))
+            self.tree.ledger.set("hours_per_rollout", hours / len(self.evaluator.results(seed)))
+        self.tree.rate_roots()
         note_best(self.tree)
 
-    async def race(self, decision: Decision) -> bool:
-        """Run laps until the policy has a verdict. Tasks that the parent has run come first."""
+    async def lap(self, decision: Decision, tasks: list[str]) -> float:
+        """Add tasks to a race. Returns the effort, in paid rollouts.
+
+        A child that mostly replays its parent's calls shares the parent's luck, so both run each
+        task. Any other is compared with all that have run the task, and so is one whose parent
+        lost, since a loser's own rating is rough."""
         assert decision.child
-        known, panel = self.evaluator.results(decision.parent), set(self.panel(decision.parent))
-        trials = [trial for trial in map(Trial, self.order) if trial not in panel] or list(panel)
-        trials = sorted(trials, key=lambda trial: trial not in known)[: self.settings.race]
-        laps, count = iter(LAPS), 0
-        while True:
-            count += next(laps, LAP)
-            decision.race = await self.evaluator.pairs(
-                decision.parent, decision.child, trials[:count]
-            )
-            self._record(decision)
-            results = [self.evaluator.results(decision.child)[t] for t in trials[:count]]
-            differences = [pair.after - pair.before for pair in decision.race]
-            if all(result.crashed for result in results) or (
-                decision.unit and policy.gives_up(differences, self.changed(decision))
-            ):
-                return False
-            paid = sum(result.paid_tokens > 0 for result in results)
-            won = policy.verdict(differences, paid, last=count >= len(trials))
-            if won is not None:
-                return won
+        trials, before = list(map(Trial, tasks)), self.evaluator.results(decision.parent)
+        effort = 0.0
+        if not decision.race:
+            await self.evaluator.scores(decision.child, trials)
+            close = self.settings.cost > 0 or self._replays(decision, trials)
+            decision.paired = close and self.tree.has_won(decision.parent)
+        if decision.paired:
+            effort += sum(trial not in before for trial in trials)
+            decision.race += await self.evaluator.pairs(decision.parent, decision.child, trials)
+        results = await self.evaluator.scores(decision.child, trials)
+        if not decision.paired:
+            decision.race += [
+                Pair(*trial, self._expected(decision.parent, trial), result.score)
+                for trial, result in zip(trials, results, strict=True)
+            ]
+        self._record(decision)
+        return effort + sum(1 if result.paid_tokens else REPLAYED for result in results)
+
+    def panel(self, parent: str, seen: Collection[str] = ()) -> list[Trial]:
+        """A uniform sample of tasks that did not select the parent, which siblings share.
+        Where too few are left, the rest are repeats that the parent has not been judged on."""
+        made = self.tree.ledger.made_by(parent)
+        selecting = made.race + made.panel if made else []
+        used = {pair.task for pair in selecting}.union(seen)
+        fresh = 1 + max((pair.repeat for pair in selecting), default=0)
+        unused = (Trial(task) for task in reversed(self.order) if task not in used)
+        trials = list(islice(unused, self.panel_size))
+        again = (Trial(task, fresh) for task in reversed(self.order) if task in used)
+        return trials + list(islice(again, self.panel_size - len(trials)))
 
     async def label(self, decision: Decision, panel: list[Trial] | None = None) -> None:
         assert decision.child
-        panel = panel or self.panel(decision.parent, [pair.task for pair in decision.race])
+        seen = [*decision.shown, *(pair.task for pair in decision.race)]
+        panel = panel or self.panel(decision.parent, seen)
         decision.panel = await self.evaluator.pairs(decision.parent, decision.child, panel)
-        if self.changed(decision):
-            decision.label = mean_gain(decision.panel)
-            self.tree.contenders.add(decision.child)
+        decision.paired &= self.tree.has_won(decision.parent)
         self._record(decision)
+        if not self.is_idle(decision):
+            decision.label = mean_gain(decision.panel)
 
-    def changed(self, decision: Decision) -> int:
-        """Rollouts in which the child's requests or answer differ from the parent's."""
+    def common(self, decision: Decision) -> list[Trial]:
+        """The child's trials that its parent has run too."""
+        before = self.evaluator.results(decision.parent)
+        trials = (Trial(pair.task, pair.repeat) for pair in decision.race + decision.panel)
+        return [trial for trial in trials if trial in before]
+
+    def is_idle(self, decision: Decision) -> bool:
+        """Whether the child has been seen to change no request and no answer."""
         assert decision.child
         before, after = map(self.evaluator.results, (decision.parent, decision.child))
-        trials = [Trial(pair.task, pair.repeat) for pair in decision.race + decision.panel]
-        return sum(before[trial].behaviour != after[trial].behaviour for trial in trials)
+        same = [before[t].behaviour == after[t].behaviour for t in self.common(decision)]
+        unpaired = len(same) < len(decision.race + decision.panel)
+        return bool(same) and all(same) and not (unpaired and decision.rollout_tokens)
+
+    def _expected(self, node: str, trial: Trial) -> float:
+        if trial in (results := self.evaluator.results(node)):
+            return results[trial].score
+        if self.tree.crashed(node):
+            return 0
+        return self.tree.odds.forecast(trial.task, self.tree.ratings[node].level.mean).score
+
+    def _replays(self, decision: Decision, trials: list[Trial]) -> bool:
+        assert decision.child
+        before, after = map(self.evaluator.results, (decision.parent, decision.child))
+        results = [after[trial] for trial in trials if trial in before]
+        paid, all_tokens = sum(r.paid_tokens for r in results), sum(r.tokens for r in results)
+        return bool(results) and paid <= all_tokens / 2
 
     def _record(self, decision: Decision) -> None:
         assert decision.child
         decision.gain = mean_gain(decision.race + decision.panel)
-        results = self.evaluator.results(decision.child).values()
-        decision.rollout_tokens = sum(result.paid_tokens for result in results)
+        before, after = self.evaluator.results(decision.parent), self.tree.results(decision.child)
+        decision.rollout_tokens = sum(result.paid_tokens for result in after.values())
+        decision.cost = fmean(result.tokens for result in after.values())
+        if decision.paired:  # tasks differ in length, so the ratio is the steadier measure
+            common = self.common(decision)
+            if parents := sum(before[trial].tokens for trial in common):
+                ratio = sum(after[trial].tokens for trial in common) / parents
+                decision.cost = ratio * self.tree.ratings[decision.parent].cost
+        if not self.tree.crashed(decision.child):
+            self.tree.ratings.rate(decision)
         self.tree.ledger.save(decision)

@@ -16,7 +16,7 @@ from evo2.rollout.budget import Amounts, Budget
 
 log = logging.getLogger("evo2")
 WEIGHTS = {"search": 8, "sft": 1, "grpo": 3}  # SFT takes only time
-FOR_CONFIRMING = 0.08
+FOR_CONFIRMING = 0.04
 UNFINISHED = "unfinished"  # in a checkpoint's folder: the trainer's state, until the stage ends
 
 

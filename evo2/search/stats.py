@@ -31,3 +31,11 @@ def estimate(values: Sequence[float], groups: Sequence[str], lowest: float) -> E
     variance = (k / (k - 1) * sum(residual**2 for residual in residuals.values()) + 1) / n**2
     half = float(stdtrit(k - 1, 0.975)) * sqrt(variance)
     return Estimate(mean, (max(mean - half, lowest), min(mean + half, 1.0)), by_group)
+
+
+def standard_error(differences: Sequence[float]) -> float:
+    """With one more difference of the typical size, so that it is never 0."""
+    mean, n = fmean(differences), len(differences)
+    sizes = [abs(difference) for difference in differences if difference]
+    typical = fmean(sizes) if sizes else 0.5
+    return sqrt(sum((difference - mean) ** 2 for difference in differences) + typical**2) / n

@@ -1,63 +1,83 @@
-"""The tree of harnesses. It is rebuilt from the ledger, and holds nothing that the ledger lacks."""
+"""The tree of harnesses. The ledger holds all of it; this holds the part that is in play."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from math import sqrt
+from collections import deque
+from functools import lru_cache
 from statistics import fmean
-from typing import NamedTuple
-
-import networkx as nx
 
 from evo2.ledger.records import Decision, Result, Trial
+from evo2.recipe import Search
 from evo2.rollout.evaluator import Evaluator
+from evo2.search.ratings import Ratings
 
-USUAL_GAIN = 0.07  # the prior's standard deviation for one edit
-
-
-class Belief(NamedTuple):
-    mean: float
-    deviation: float
-
-
-def standard_error(differences: list[float]) -> float:
-    """With one more difference of the typical size, so that it is never 0."""
-    mean, n = fmean(differences), len(differences)
-    sizes = [abs(difference) for difference in differences if difference]
-    typical = fmean(sizes) if sizes else 0.5
-    return sqrt(sum((difference - mean) ** 2 for difference in differences) + typical**2) / n
+CONTENDERS = 32
+RECENT = 256  # decisions
+REFRESHED = 8  # contenders that are rated again after each decision
 
 
 class Tree:
-    def __init__(self, evaluator: Evaluator) -> None:
-        self.evaluator, self.ledger = evaluator, evaluator.ledger
+    def __init__(self, evaluator: Evaluator, settings: Search) -> None:
+        self.evaluator, self.ledger, self.settings = evaluator, evaluator.ledger, settings
         self.searched = set(evaluator.tasks.search)
-        self.graph = nx.DiGraph()
-        self.graph.add_nodes_from(self.ledger.harness_ids())
-        self.decisions: list[Decision] = []
-        self.tried: defaultdict[str, list[Decision]] = defaultdict(list)  # by parent
-        self.made_by: dict[str, Decision] = {}
-        self._gains: dict[str, tuple[tuple[int, int], Belief]] = {}
-        for decision in self.ledger.decisions():
-            self.add(decision)
-        self.roots: list[str] = [node for node in self.graph if node not in self.made_by]
-        self.contenders = {d.child for d in self.decisions if d.child and d.label is not None}
+        self.seed: str = self.ledger.get("seed")
+        self.roots = self.ledger.roots()
+        self.size = self.ledger.count("decisions")
+        self.recent = deque(self.ledger.decisions("id > ? ORDER BY id", self.size - RECENT), RECENT)
+        self.contenders: dict[str, Decision] = {}  # the best children that won their races
+        self.ratings = Ratings(self.ledger)
+        self.odds = self.ratings.odds
+        self.ancestors = lru_cache(CONTENDERS)(self._ancestors)
+        self.rate_roots()
+        self._recall()
+
+    def _recall(self) -> None:
+        """Rate the latest edits and the best ones again, oldest first."""
+        best = self.ledger.decisions("child = ?", self.ledger.get("best", {}).get("id"))
+        best += self.ledger.decisions(
+            """id IN (SELECT id FROM decisions WHERE coalesce(level, label) IS NOT NULL
+                      AND child IS NOT NULL ORDER BY level DESC, id DESC LIMIT ?)""",
+            CONTENDERS,
+        )
+        for _, decision in sorted({d.id: d for d in (*best, *self.recent)}.items()):
+            if decision.child and decision.done and not self.crashed(decision.child):
+                self.ratings.rate(decision)
+                self.ratings.learn_noise(decision)
+                if decision.contends:
+                    self.admit(decision)
+
+    def rate_roots(self) -> None:
+        for root in self.roots:
+            if results := self.results(root):
+                scores = {trial.task: result.score for trial, result in results.items()}
+                self.ratings.rate_root(root, scores, fmean(r.tokens for r in results.values()))
+                if root == self.seed:
+                    self.odds.seed_score = (sum(scores.values()) + 0.5) / (len(scores) + 1)
 
     def add(self, decision: Decision) -> None:
-        self.decisions.append(decision)
-        self.tried[decision.parent].append(decision)
-        self.grow(decision)
+        self.ledger.save(decision)
+        self.recent.append(decision)
+        self.size += 1
 
-    def grow(self, decision: Decision) -> None:
-        if decision.child:
-            self.made_by[decision.child] = decision
-            self.graph.add_edge(decision.parent, decision.child)
+    def stored(self, where: str, *arguments: object) -> list[Decision]:
+        """Decisions in order, as the objects that are in play where there are any."""
+        live = {d.id: d for d in (*self.recent, *self.contenders.values())}
+        found = self.ledger.decisions(f"{where} ORDER BY id", *arguments)
+        return [live.get(decision.id, decision) for decision in found]
 
-    def lineage(self, node: str) -> list[str]:
-        """From the node up to its root."""
-        nodes = [node]
-        while nodes[-1] in self.made_by:
-            nodes.append(self.made_by[nodes[-1]].parent)
-        return nodes
+    def admit(self, decision: Decision) -> None:
+        """Make a rated child a contender. The weakest makes room."""
+        assert decision.child
+        decision.level = self.ratings[decision.child].level.mean
+        self.contenders[decision.child] = decision
+        if len(self.contenders) > CONTENDERS:
+            del self.contenders[min(self.contenders, key=self.merit)]
+
+    def learn(self, finished: Decision) -> None:
+        """Its scores say how hard the leaders' tasks were, so they are rated again."""
+        self.ratings.learn_noise(finished)
+        leaders = sorted(self.contenders, key=self.merit)[-REFRESHED:]
+        for decision in sorted((self.contenders[node] for node in leaders), key=lambda d: d.id):
+            decision.level = self.ratings.rate(decision).level.mean
+            self.ledger.save_level(decision)
 
     def results(self, node: str) -> dict[Trial, Result]:
         """On search tasks, without the repeats that confirm a winner."""
@@ -67,40 +87,52 @@ class Tree:
             if trial.task in self.searched and trial.repeat >= 0
         }
 
-    def evidence(self, node: str) -> dict[Trial, float]:
-        """Child minus parent, wherever both have run. This is what selects a node."""
-        if node not in self.made_by:
-            return {}
-        before, after = self.results(self.made_by[node].parent), self.results(node)
-        return {
-            trial: after[trial].score - before[trial].score for trial in after if trial in before
-        }
+    def crashed(self, node: str | None) -> bool:
+        """Whether it has never given an answer."""
+        return not node or all(result.crashed for result in self.evaluator.results(node).values())
 
-    def gain(self, node: str) -> Belief:
-        """What the edit that made this node is worth, shrunk toward 0."""
-        results = self.evaluator.results
-        stamp = len(results(node)), len(results(self.made_by[node].parent))
-        if node not in self._gains or self._gains[node][0] != stamp:
-            belief = Belief(0, USUAL_GAIN)
-            if differences := list(self.evidence(node).values()):
-                error = standard_error(differences)
-                trust = USUAL_GAIN**2 / (USUAL_GAIN**2 + error**2)
-                belief = Belief(trust * fmean(differences), error * sqrt(trust))
-            self._gains[node] = stamp, belief
-        return self._gains[node][1]
+    def has_won(self, node: str) -> bool:
+        """Whether it is a root, or has ever been a contender."""
+        made = None if node in self.contenders else self.ledger.made_by(node)
+        return made is None or made.contends
 
-    def value(self, node: str, gain: Callable[[str], float] | None = None) -> float:
-        """The gain over the root, summed along the lineage."""
-        return sum(map(gain or (lambda n: self.gain(n).mean), self.lineage(node)[:-1]))
+    def score(self, node: str, deviations: float = 0) -> float:
+        """The expected mean score, or a bound on it."""
+        level = self.ratings[node].level.at(deviations)
+        return self.odds.usual(level - self.ratings[self.seed].level.mean)
 
-    def leaders(self, count: int) -> list[str]:
-        """The best of the nodes that have run a whole panel, then the roots."""
-        ahead = [node for node in sorted(self.contenders) if self.value(node) > 0]
-        return sorted(ahead, key=self.value, reverse=True)[:count] + self.roots
+    def charge(self, node: str) -> float:
+        """The score that the node's tokens are worth to the user."""
+        return self.settings.cost * self.ratings[node].cost / max(self.ratings[self.seed].cost, 1)
 
-    def donors(self, node: str, count: int) -> list[Decision]:
-        """The best edits on other branches."""
-        own = {*self.lineage(node), *self.roots, *nx.descendants(self.graph, node)}
-        others = [other for other in sorted(self.contenders - own) if self.gain(other).mean > 0]
-        others.sort(key=lambda other: -self.gain(other).mean)
-        return [self.made_by[other] for other in others[:count]]
+    def merit(self, node: str, deviations: float = 0) -> float:
+        return self.score(node, deviations) - self.charge(node)
+
+    def advantage(self, decision: Decision, deviations: float = 0) -> float:
+        """The child's gain less its added charge, in levels."""
+        assert decision.child
+        slope = self.odds.slope(self.ratings[decision.parent].level.mean)
+        added = self.charge(decision.child) - self.charge(decision.parent)
+        return self.ratings[decision.child].gain.at(deviations) - added / slope
+
+    def ranked(self, deviations: float = 0) -> list[str]:
+        """Roots and contenders, the best first."""
+        nodes = [*self.roots, *self.contenders]
+        return sorted(nodes, key=lambda node: -self.merit(node, deviations))
+
+    def donors(self, node: str) -> list[Decision]:
+        """Edits that helped on other branches, the best first."""
+        others = [
+            decision
+            for other, decision in self.contenders.items()
+            if other not in self.ancestors(node) and decision.parent != node
+            if decision.role != "merger" and self.advantage(decision) > 0
+        ]
+        return sorted(others, key=self.advantage, reverse=True) if self.settings.graft else []
+
+    def _ancestors(self, node: str) -> set[str]:
+        """With the node itself, and no further back than the oldest contender."""
+        oldest, nodes = min((d.id for d in self.contenders.values()), default=0), {node}
+        while (made := self.ledger.made_by(node)) and made.id > oldest:
+            nodes.add(node := made.parent)
+        return nodes

@@ -23,6 +23,8 @@ def best_replies(ledgers: list[Ledger], most: int) -> list[Example]:
     for ledger in ledgers:
         decisions = ledger.decisions()
         good = [d for d in decisions if d.child and not d.refusal and (d.label or 0) > 0]
+        if not any(d.panel for d in decisions):
+            good = _behind_the_winner(ledger)
         labels = {decision.child: decision.label or 0 for decision in good}
         by_prompt: dict[str, list[Decision]] = {}
         for decision in sorted(good, key=lambda d: -labels[d.child]):
@@ -40,6 +42,13 @@ def best_replies(ledgers: list[Ledger], most: int) -> list[Example]:
     edits.sort(key=lambda example: -example.label)
     keeps = keeps[: min(len(edits), most) // 2]
     return edits[: most - len(keeps)] + keeps
+
+
+def _behind_the_winner(ledger: Ledger) -> list[Decision]:
+    """For a run that paid for no labels: the edits that raced ahead and ended up in its winner."""
+    steps = ledger.lineage(ledger.get("best", {}).get("id", ""))
+    edits = (ledger.made_by(d.donor or "") if d.role == "merger" else d for d in steps)
+    return [d for d in edits if d and (d.gain or 0) > 0]
 
 
 def rewards(group: list[Decision]) -> list[float]:

@@ -6,9 +6,8 @@ from functools import partial
 from itertools import count, groupby
 
 from evo2.errors import OutOfBudget
-from evo2.ledger.records import Decision
+from evo2.ledger.records import Decision, Trial
 from evo2.rollout.evaluator import affordable
-from evo2.search import policy
 from evo2.search.briefing import Question
 from evo2.search.loop import Search
 from evo2.train.examples import rewards
@@ -30,19 +29,14 @@ class Groups:
     async def with_signal(self, skip: int) -> AsyncGenerator[list[Decision], None]:
         """The stage's stored groups come first, but for the `skip` that were trained on."""
         search, stage = self.search, self.search.budget.stage
-        own = [decision for decision in search.tree.decisions if decision.stage == stage]
+        own = search.tree.stored("stage = ?", stage)
         stored = (list(group) for _, group in groupby(own, lambda decision: decision.siblings))
         in_a_row = 0
         with suppress(OutOfBudget):
             for number in count():
                 group = next(stored, None) or search.ask(self._question(number), self.size)
-                settle = partial(
-                    search.settle,
-                    measure=partial(
-                        search.racing.label, panel=search.racing.panel(group[0].parent)
-                    ),
-                )
-                await affordable(settle(decision) for decision in group if not decision.done)
+                measure = partial(self._measure, search.racing.panel(group[0].parent))
+                await affordable(search.settle(d, measure) for d in group if not d.done)
                 if sum(decision.done for decision in group) < self.size:
                     return
                 self.sampled += 1
@@ -53,12 +47,17 @@ class Groups:
                 if not in_a_row and self.sampled - self.silent > skip:
                     yield group
 
+    async def _measure(self, panel: list[Trial], decision: Decision) -> None:
+        await self.search.racing.label(decision, panel)
+        if decision.label is not None and not self.search.tree.crashed(decision.child):
+            self.search.tree.admit(decision)
+
     def _question(self, number: int) -> Question:
         """The roles take turns. Replies come from the policy itself, with nothing steering it."""
         search, rng = self.search, self.search.dice()
-        edits = list(search.tree.made_by.values()) if number % 2 else []
+        edits = [d for d in search.tree.recent if d.done] if number % 2 else []
         reflections = map(search.reflection, rng.sample(edits, len(edits)))
         question = next(filter(None, reflections), None)
-        question = question or search.briefing.propose(policy.choose_parent(search.tree, rng), rng)
+        question = question or search.briefing.propose(search.policy.parent(rng), rng)
         request = {k: v for k, v in question.request.items() if k not in SHAPES_SAMPLING}
         return question._replace(request=request | {"temperature": 1.0})

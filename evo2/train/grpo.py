@@ -51,7 +51,7 @@ async def grpo(recipe: Recipe, tree: Tree, out: Path) -> Ending:
     )
     policy = LocalModel(model, tokenizer, name)
     async with open_evolver(evolver_settings, budget, settings.group, policy) as evolver:
-        groups = Groups(Search(recipe.search, tree, evolver), settings.group)
+        groups = Groups(Search(tree, evolver), settings.group)
         stream = groups.with_signal(skip=lora.last_checkpoint(out)[0])
 
         async def next_batch(step: int) -> dict[str, Any]:

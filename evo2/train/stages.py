@@ -10,7 +10,7 @@ from evo2.models.load import need_train_extra
 from evo2.recipe import Recipe, with_overrides
 from evo2.rollout.budget import Budget
 from evo2.rollout.setup import Job, open_evaluator
-from evo2.search.final import note_best
+from evo2.search.best import note_best
 from evo2.search.setup import begin, identity
 from evo2.search.stages import Ending, run_stage, with_newest_evolver
 from evo2.search.tree import Tree
@@ -99,5 +99,5 @@ async def _grpo_on(recipe: Recipe, sources: dict[Path, Ledger], ledger: Ledger, 
         for source in sources.values():
             ledger.absorb(source, "imported")
     async with open_evaluator(job, ledger) as evaluator:
-        note_best(tree := Tree(evaluator))
+        note_best(tree := Tree(evaluator, recipe.search))
         await run_stage(evaluator.budget, out, "grpo", lambda: grpo_stage(recipe, tree, out))

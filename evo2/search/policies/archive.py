@@ -1,0 +1,48 @@
+"""What the baselines share: one suite of tasks, and an archive of every child that runs."""
+
+from statistics import fmean
+
+from evo2.ledger.records import Decision, Trial
+from evo2.search.policies.policy import Policy
+from evo2.search.racing import Racing
+
+
+class Archive(Policy):
+    """By default a child runs the whole suite, which has `search.race` tasks."""
+
+    def __init__(self, racing: Racing) -> None:
+        super().__init__(racing)
+        self.suite = racing.tasks[: self.settings.race]
+        self.trials, self.baseline = list(map(Trial, self.suite)), len(self.suite)
+        self.made = {d.child: d for d in self.tree.stored("done AND level IS NOT NULL") if d.child}
+
+    @property
+    def nodes(self) -> list[str]:
+        """The oldest first."""
+        return [*self.tree.roots, *self.made]
+
+    def scores(self, node: str) -> dict[str, float]:
+        results = self.tree.evaluator.results(node)
+        return {trial.task: results[trial].score for trial in self.trials if trial in results}
+
+    def accuracy(self, node: str) -> float:
+        return fmean(self.scores(node).values() or [0])
+
+    async def race(self, decision: Decision) -> bool:
+        return await self.staged(decision, 0)
+
+    async def staged(self, decision: Decision, gate: float) -> bool:
+        """Ten tasks, then the rest if the child scored at least `gate`."""
+        assert decision.child
+        await self.run(decision, self.suite[:10])
+        if self.tree.crashed(decision.child):
+            return False
+        if self.accuracy(decision.child) >= gate:
+            await self.run(decision, self.suite)
+        self.made[decision.child] = decision
+        return True
+
+    async def run(self, decision: Decision, tasks: list[str]) -> None:
+        raced = {pair.task for pair in decision.race}
+        if tasks := [task for task in tasks if task not in raced]:
+            await self.racing.lap(decision, tasks)

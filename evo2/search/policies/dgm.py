@@ -1,0 +1,23 @@
+"""The Darwin Gödel Machine (Zhang et al., 2025): favour high scores and few children."""
+
+import random
+from collections import Counter
+from math import exp
+
+from evo2.ledger.records import Decision
+from evo2.search.policies.archive import Archive
+
+
+class Dgm(Archive):
+    width = 2
+
+    def parent(self, rng: random.Random) -> str:
+        children = Counter(decision.parent for decision in self.made.values())
+        weights = [
+            1 / (1 + exp(-10 * (self.accuracy(node) - 0.5))) / (1 + children[node])
+            for node in self.nodes
+        ]
+        return rng.choices(self.nodes, weights)[0]
+
+    async def race(self, decision: Decision) -> bool:
+        return await self.staged(decision, gate=0.4)
