@@ -59,7 +59,7 @@ class Landscape:
         new = [*old, str(self.rng.randrange(10**9))]
         if old and self.rng.random() < 0.1:
             new = self.rng.sample(old, len(old) - 1)
-        old, new = (f"TACTICS = {json.dumps(sorted(names))}" for names in (old, new))
+        old, new = (f"TACTICS = {json.dumps(names)}" for names in (old, new))
         return f"harness.py\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n"
 
     def execute(self, prompt):
