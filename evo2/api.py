@@ -24,6 +24,16 @@ def search(recipe: StrPath, *settings: str, out: StrPath) -> Facts:
     return _coevolve(recipe, settings, out, train=False)
 
 
+def compare(
+    recipe: StrPath, *settings: str, vary: str | Sequence[str], seeds: int = 5, out: StrPath
+) -> Facts:
+    """Search with every combination of the `key=a,b` choices in `vary`, at equal budget."""
+    from evo2.comparing import compare
+
+    axes = [vary] if isinstance(vary, str) else list(vary)
+    return dict(_wait(compare(recipe, list(settings), axes, seeds, _absolute(out))))
+
+
 def train(
     method: Literal["sft", "grpo"], runs: StrPath | Sequence[StrPath], *settings: str, out: StrPath
 ) -> Facts:

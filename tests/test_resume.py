@@ -8,6 +8,9 @@ import subprocess
 import threading
 import time
 from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from scripted import EVO2, SEED, cli, decisions, level_in, rows, set_level, text_of, wait_until
@@ -130,3 +133,23 @@ def test_a_newer_format_and_other_peoples_folders_are_refused(project):
     sqlite3.connect(project.out / "ledger.sqlite").execute("PRAGMA user_version = 99").close()
     with pytest.raises(Evo2Error, match="newer evo2"):
         evo2.status(project.out)
+
+
+def test_a_run_in_format_1_opens_unchanged_and_goes_on(project, server):
+    project.tasks(12)
+    project.out.mkdir()
+    with closing(sqlite3.connect(file := project.out / "ledger.sqlite")) as db:
+        db.executescript(Path(__file__).with_name("stored").joinpath("format-1.sql").read_text())
+    stored, (edit,), old = file.read_bytes(), decisions(project.out), evo2.status(project.out)
+    assert old["finished"] and old["best"]["id"] == edit.child and edit.panel
+    assert (
+        "LEVEL = 3"
+        in (evo2.export(project.out, out=project.folder / "best") / "README.md").read_text()
+    )
+    assert file.read_bytes() == stored
+
+    server.evolver = lambda body: set_level(body, 4)
+    status = evo2.search(project.recipe, "budget.proposals=2", out=project.out)
+    first, second = decisions(project.out)
+    assert replace(first, level=None) == edit and second.parent == edit.child
+    assert status["tokens"] == old["tokens"] + 10 * len(server.served)

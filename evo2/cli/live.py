@@ -54,19 +54,19 @@ def view(out: Path) -> RenderableType:
 
 
 class Lines(logging.Handler):
-    """Prints messages. With no live view, also each edit that wins, and the status now and then."""
+    """Prints messages. Given a run, also each edit that wins, and the status now and then."""
 
-    def __init__(self, out: Path, plain: bool) -> None:
+    def __init__(self, out: Path | None) -> None:
         super().__init__()
-        self.out, self.plain, self.last = out, plain, time.monotonic()
+        self.out, self.last = out, time.monotonic()
 
     def emit(self, record: logging.LogRecord) -> None:
         decision = getattr(record, "decision", None)
         if decision is None:
             self.say(record.getMessage())
-        elif self.plain and decision.contends and decision.gain > 0:
+        elif self.out and decision.contends and decision.gain > 0:
             self.say(f"  {words.decision_line(brief(decision))}")
-        elif self.plain and time.monotonic() > self.last + PLAIN_SECONDS:
+        elif self.out and time.monotonic() > self.last + PLAIN_SECONDS:
             facts = facts_of(api.status(self.out))
             self.say("  " + "; ".join(f"{name} {value}" for name, value in facts.items()))
 
@@ -76,10 +76,10 @@ class Lines(logging.Handler):
 
 
 @contextmanager
-def watching(out: Path) -> Iterator[None]:
+def watching(out: Path | None) -> Iterator[None]:
     log, console = logging.getLogger("evo2"), Console(stderr=True)
     with ExitStack() as stack:
-        if console.is_terminal:
+        if out and console.is_terminal:
             live = Live(
                 console=console,
                 get_renderable=lambda: view(out),
@@ -87,7 +87,7 @@ def watching(out: Path) -> Iterator[None]:
                 transient=True,
             )
             stack.enter_context(live)
-        handler = Lines(out, plain=not console.is_terminal)
+        handler = Lines(None if console.is_terminal else out)
         log.addHandler(handler)
         log.setLevel(logging.DEBUG)
         log.propagate = False

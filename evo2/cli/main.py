@@ -43,6 +43,22 @@ def search(recipe: Recipe, out: Out, settings: Settings = None) -> None:
 
 
 @app.command()
+def compare(
+    recipe: Recipe,
+    out: Out,
+    vary: Annotated[list[str], typer.Option(help="Choices, as key=a,b. Repeat it to cross them.")],
+    settings: Settings = None,
+    seeds: Annotated[int, typer.Option(help="Searches for each variant.")] = 5,
+    as_json: Json = False,
+) -> None:
+    """Compare policies, evolvers or ablations at equal budget."""
+    with _watching(None):
+        facts = api.compare(recipe, *settings or [], vary=vary, seeds=seeds, out=out)
+    plot = f"The plot is {out / 'comparison.svg'}."
+    print(json.dumps(facts) if as_json else f"\n{words.comparison(facts)}\n{plot}")
+
+
+@app.command()
 def train(
     method: Literal["sft", "grpo"],
     runs: Annotated[list[str], typer.Argument(help="Runs' folders, then key=value overrides.")],
@@ -88,7 +104,7 @@ def export(run: Run, out: Annotated[Path, typer.Option(help="The folder to write
     print(f"The harness is in {out / 'harness'}. {out / 'README.md'} says how to run it.")
 
 
-def _watching(out: Path) -> Any:
+def _watching(out: Path | None) -> Any:
     from evo2.cli.live import watching
 
     return watching(out)

@@ -131,3 +131,39 @@ def score(facts: Facts) -> str:
     if facts["crashes"]:
         lines.append(f"{facts['crashes']} rollouts crashed. The first:\n{facts['first_error']}")
     return printable("\n".join(lines))
+
+
+def comparison(facts: Facts) -> str:
+    """A Markdown table, and how to read it."""
+
+    def mean(of: Facts | None) -> str:
+        bounds = " ({:+.3f} to {:+.3f})".format(*of["interval"]) if of and of["interval"] else ""
+        return f"{of['mean']:+.3f}{bounds}" if of else ""
+
+    rows = [["variant", "score", "gain", "less the first's gain", "tokens", "decisions"]]
+    rows += [
+        [
+            re.sub(r"([\\|<\[`*])", r"\\\1", v["name"]),
+            f"{v['score']:.3f}",
+            mean(v["gain"]),
+            mean(v["difference"]),
+            f"{v['tokens']:,.0f}",
+            f"{v['decisions']:,.0f}",
+        ]
+        for v in facts["variants"]
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    table = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+    kind = "synthetic " * facts["synthetic"]
+    source = (
+        f"Scores are on the sealed test's {kind}tasks."
+        if facts["sealed"]
+        else f"Unsealed: scores are estimates on the {kind}search tasks, and likely too high."
+    )
+    spread = (
+        f"Means over {facts['seeds']} search seeds, with 95% intervals that hold for these tasks."
+        if facts["seeds"] > 1
+        else "One seed gives no interval."
+    )
+    return printable("\n".join([*table, "", source, spread]))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from math import sqrt
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import NamedTuple
 
 from scipy.special import stdtrit
@@ -39,3 +39,11 @@ def standard_error(differences: Sequence[float]) -> float:
     sizes = [abs(difference) for difference in differences if difference]
     typical = fmean(sizes) if sizes else 0.5
     return sqrt(sum((difference - mean) ** 2 for difference in differences) + typical**2) / n
+
+
+def t_interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """For the mean of independent runs. One run gives none."""
+    if (n := len(values)) < 2:
+        return None
+    half = float(stdtrit(n - 1, 0.975)) * stdev(values) / sqrt(n)
+    return fmean(values) - half, fmean(values) + half
