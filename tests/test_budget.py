@@ -68,3 +68,13 @@ def test_each_stage_has_a_share():
         == 1
     )
     assert first["hours"] < sft["hours"] and second["proposals"] == 1
+
+
+def test_proposals_do_not_pile_up_on_the_seed_while_the_first_shows_the_price(project, server):
+    usual, calls = server.evolver, itertools.count()
+    server.evolver = lambda body: time.sleep(1 if next(calls) == 0 else 0) or usual(body)
+    settings = "budget={usd: 0.3, proposals: null}", "executor.price={input: 0, output: 0}"
+    status = evo2.search(
+        project.recipe, *settings, "evolver.price={input: 5000, output: 0}", out=project.out
+    )
+    assert status["proposals"] == status["decisions"] == 8

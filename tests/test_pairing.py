@@ -5,7 +5,8 @@ import json
 import random
 import re
 
-from scripted import SEED, TOKENS, block, decisions, level_in, rows, set_level
+import pytest
+from scripted import SEED, TOKENS, block, completion, decisions, level_in, rows, set_level
 
 import evo2
 
@@ -100,3 +101,18 @@ def test_memorising_the_traces_wins_no_race(project, server):
     status = evo2.search(project.recipe, "budget.proposals=2", "evolver.traces=50", out=project.out)
     assert decisions(project.out)[0].gain > 0 and not decisions(project.out)[0].contends
     assert status["best"]["id"] == status["seed"]
+
+
+@pytest.mark.parametrize(("tasks", "solved"), [(3, 0), (40, 0), (30, 27)])
+def test_a_fix_that_only_replays_wins_however_dear_or_few_the_tasks(project, server, tasks, solved):
+    def executor(body):
+        number = int(body["messages"][0]["content"].split()[-1])
+        content = f"key-{number}" + " I think" * (number >= solved)
+        usage = {"usage": {"prompt_tokens": 9000, "completion_tokens": 9}}
+        return 200, completion({"role": "assistant", "content": content}) | usage
+
+    project.tasks(tasks)
+    server.executor = executor
+    server.evolver = lambda body: block('input}")', 'input}").split()[0]')
+    status = evo2.search(project.recipe, "tasks.test=0", out=project.out)
+    assert status["best"]["id"] == decisions(project.out)[0].child

@@ -31,6 +31,7 @@ class Case(NamedTuple):
     input: str
     now: Attempt
     before: Attempt | None = None
+    foreign: bool = False  # another harness's
 
 
 @dataclass

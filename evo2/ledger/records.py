@@ -27,7 +27,7 @@ def mean_gain(pairs: list[Pair]) -> float | None:
 
 
 class Lead(NamedTuple):
-    """A harness took the lead, after this much was spent."""
+    """The best harness and its estimated score, after this much was spent."""
 
     tokens: int
     hours: float

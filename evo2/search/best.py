@@ -1,5 +1,7 @@
 """Keeps the ledger's account of the best harness up to date."""
 
+from collections.abc import Mapping
+
 from evo2.search.tree import Tree
 
 CAUTION = -1.0  # standard deviations: the best harness is the one with the best lower bound
@@ -7,23 +9,22 @@ FINALISTS = 3
 MARGIN = 1.2  # on the test's expected cost
 
 
-def note_best(tree: Tree, best: str | None = None, gain: float | None = None) -> None:
-    """By default, the leader with its estimated gain."""
-    ledger, ranked = tree.ledger, tree.ranked(CAUTION)
+def note_best(tree: Tree, confirmed: Mapping[str, float] | None = None) -> None:
+    """The leader by the search's own estimates, or the first of `confirmed` by those scores."""
     if not tree.evaluator.results(tree.seed):
         return
-    best, start = best or ranked[0], tree.score(tree.seed)
-    gain = tree.score(best) - start if gain is None else gain
-    score = min(max(start + gain, 0), 1)
-    if ledger.get("best", {}).get("id") != best:
-        ledger.add_history(best, score)
-    ledger.set("best", {"id": best, "score": score, "gain": gain})
-    scores = {node: tree.score(node) for node in ranked} | {best: score}
-    ledger.set("front", _front(tree, scores))
+    ledger, ranked = tree.ledger, tree.ranked(CAUTION)
+    best, old = next(iter(confirmed or ranked)), ledger.get("best", {"score": -1})
+    scores = {node: tree.score(node) for node in ranked} | dict(confirmed or {})
+    if confirmed or (tree.size and round(old["score"], 2) != round(scores[best], 2)):
+        ledger.add_history(best, scores[best])
+    gain = scores[best] - scores[tree.seed]
+    ledger.set("best", {"id": best, "score": scores[best], "gain": gain})
+    ledger.set("front", _front(tree, confirmed or scores))
     _set_aside_the_test(tree, [best, *ranked[:FINALISTS]])
 
 
-def _front(tree: Tree, scores: dict[str, float]) -> list[dict[str, float | str]]:
+def _front(tree: Tree, scores: Mapping[str, float]) -> list[dict[str, float | str]]:
     """The harnesses that no other beats on both score and tokens, the cheapest first."""
     costs = {node: round(tree.ratings[node].cost) for node in scores}
     front: list[str] = []

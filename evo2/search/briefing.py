@@ -43,7 +43,9 @@ class Briefing:
             spell = self.ledger.count("decisions WHERE parent = ?", parent) // 32
             failures.sort(key=lambda failure: digest(spell, failure))
         shown = failures[: self.evolver.settings.traces]
-        cases = [self._case(failure.trial, failure.harness) for failure in shown]
+        cases = [
+            self._case(f.trial, f.harness)._replace(foreign=f.harness != parent) for f in shown
+        ]
         unit, hint = self._choose_unit(parent, rng) if self.evolver.by_unit else None, None
         if unit and shown:
             near_misses = [f for f in failures if self.evaluator.results(f[0])[f.trial].score > 0]
@@ -103,8 +105,8 @@ class Briefing:
         panel = {trial.task for trial in self.racing.panel(parent)}
         return panel if len(panel) < len(self.tree.searched) else set()
 
-    def _case(self, trial: Trial, *harnesses: str) -> Case:
-        attempts = (self._attempt(harness, trial) for harness in harnesses)
+    def _case(self, trial: Trial, harness: str, before: str | None = None) -> Case:
+        attempts = self._attempt(harness, trial), self._attempt(before, trial) if before else None
         return Case(trial.task, self.tasks.by_id[trial.task].input, *attempts)
 
     def _attempt(self, harness: str, trial: Trial) -> Attempt:

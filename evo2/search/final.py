@@ -41,9 +41,13 @@ async def confirm(tree: Tree) -> None:
         gaps = [a - b for a, b in zip(scores[first], scores[last], strict=True)]
         if len(nodes) > 2 or not rows or fmean(gaps) > CLEAR * standard_error(gaps):
             nodes.remove(last)
-    fresh = [a - b for a, b in zip(scores[nodes[0]], scores[tree.seed], strict=False)]
-    expected = tree.score(nodes[0]) - tree.score(tree.seed)
-    note_best(tree, nodes[0], (sum(fresh) + trust * expected) / (len(fresh) + trust))
+    note_best(tree, {node: _fresh_score(tree, node, scores[node]) for node in (*nodes, *scores)})
+
+
+def _fresh_score(tree: Tree, node: str, fresh: list[float]) -> float:
+    """The search's estimates run high, so they count for one task. No score selected the seed."""
+    known = [result.score for result in tree.results(node).values()]
+    return fmean(fresh + (known if node == tree.seed and known else [tree.score(node)]))
 
 
 async def _rows(tree: Tree, nodes: list[str], trials: list[Trial]) -> list[Trial]:

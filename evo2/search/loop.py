@@ -56,9 +56,9 @@ class Search:
         rng = self.dice()
         question = self.briefing.propose(self.policy.parent(rng), rng)
         costly = question.unit and self.briefing.is_costly(question.unit)
+        siblings = 1 if self.policy.width else ceil(self.settings.siblings / (4 if costly else 1))
         with suppress(OutOfBudget):
-            siblings = self.ask(question, ceil(self.settings.siblings / (4 if costly else 1)))
-            await all_paid([self.follow(decision) for decision in siblings])
+            await all_paid([self.follow(decision) for decision in self.ask(question, siblings)])
             return self.unusable < STALL
         return False
 
@@ -82,10 +82,14 @@ class Search:
         return None
 
     async def measure(self, decision: Decision) -> None:
-        if await self.policy.race(decision) and not self.racing.is_idle(decision):
+        won = decision.contends or await self.policy.race(decision)
+        if not won or self.racing.is_idle(decision):
+            return
+        try:
             trains = self.racing.labels and decision.role != "merger"
             if trains and self.tree.advantage(decision) > 0:
                 await self.racing.label(decision)
+        finally:  # it has won, even if the budget ends before its label
             self.tree.admit(decision)
 
     def dice(self) -> random.Random:

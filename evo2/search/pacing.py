@@ -46,6 +46,8 @@ class Pacing:
         backlog = len(self.evaluator.rollouts.tasks) - calls["executor"]
         if calls.total() >= self.evaluator.concurrency or backlog >= 2 * self.cores:
             return False
+        if "evolver" not in self.budget.observed and width > calls["evolver"]:
+            return False  # a step is waiting to learn the evolver's price
         rollout = self.tree.ratings[self.tree.seed].cost
         rollout /= max(self.budget.usual("executor", "tokens"), 1)
         left = self.budget.affords(evolver=1, executor=ROLLOUTS * rollout)

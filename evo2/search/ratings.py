@@ -42,7 +42,7 @@ class Belief:
 
 
 NOTHING = Belief()
-USUAL_GAIN = Belief.of(-0.1, 0.6)  # of an edit, in levels
+USUAL_GAIN = Belief.of(-0.1, 0.6)  # of an edit, in levels; about 0 for one that mostly replays
 DOUBT = 0.25  # the variance of a seed's level, and of a stored one
 MERGE_DOUBT = 0.1  # what moving an edit adds to the variance of its gain
 VOTE = 0.8  # the weight of a child's word on its parent
@@ -111,18 +111,25 @@ class Ratings(dict[str, Rating]):
 
     def _prior(self, decision: Decision) -> Belief:
         if decision.role != "merger" or not decision.donor:
-            return USUAL_GAIN
+            return Belief(USUAL_GAIN.precision) if decision.paired else USUAL_GAIN
         gain = self[decision.donor].gain
         return Belief.of(gain.mean, gain.variance + MERGE_DOUBT)
 
     def _paired_gain(self, decision: Decision, level: float) -> Belief:
-        """Mending a task that the prompt showed earns nothing, since its answer may be copied."""
+        """A shown task's answer may be copied, so mending it counts only if no other has failed."""
+        suspect = decision.shown if met_new_failure(decision) else []
         differences = [
-            min(after - before, 0) if task in decision.shown else after - before
+            min(after - before, 0) if task in suspect else after - before
             for task, _, before, after in decision.race + decision.panel
         ]
         slope = self.odds.slope(level)
         return Belief.of(fmean(differences) / slope, (standard_error(differences) / slope) ** 2)
+
+
+def met_new_failure(decision: Decision) -> bool:
+    """Whether the child has run a task that its parent failed and its prompt did not show."""
+    pairs = decision.race + decision.panel
+    return any(pair.before < 1 and pair.task not in decision.shown for pair in pairs)
 
 
 def scores_of(decision: Decision) -> dict[str, float]:

@@ -38,7 +38,7 @@ class Tree:
             CONTENDERS,
         )
         for _, decision in sorted({d.id: d for d in (*best, *self.recent)}.items()):
-            if decision.child and decision.done and not self.crashed(decision.child):
+            if (decision.done or decision.contends) and not self.crashed(decision.child):
                 self.ratings.rate(decision)
                 self.ratings.learn_noise(decision)
                 if decision.contends:
@@ -67,6 +67,7 @@ class Tree:
         """Make a rated child a contender. The weakest makes room."""
         assert decision.child
         decision.level = self.ratings[decision.child].level.mean
+        self.ledger.save_level(decision)
         self.contenders[decision.child] = decision
         if len(self.contenders) > CONTENDERS:
             del self.contenders[min(self.contenders, key=self.merit)]
@@ -98,8 +99,7 @@ class Tree:
 
     def score(self, node: str, deviations: float = 0) -> float:
         """The expected mean score, or a bound on it."""
-        level = self.ratings[node].level.at(deviations)
-        return self.odds.usual(level - self.ratings[self.seed].level.mean)
+        return self.odds.usual(self.ratings[node].level.at(deviations))
 
     def charge(self, node: str) -> float:
         """The score that the node's tokens are worth to the user."""

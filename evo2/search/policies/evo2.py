@@ -8,6 +8,7 @@ from math import log
 
 from evo2.ledger.records import Decision
 from evo2.search.policies.policy import Failure, Policy
+from evo2.search.ratings import met_new_failure
 
 DARING = 0.5  # the scale of Thompson sampling's draws
 FOCUS = 2.5  # how much the prompt prefers failures that could go either way
@@ -80,7 +81,10 @@ class Evo2(Policy):
         length = MERGE_LENGTH if decision.role == "merger" else LENGTH * (price / 2) ** 0.3
         slack = max(0.18 + 0.13 * log(price), 0) * max(1 - effort / length, 0)
         if self.tree.advantage(decision) <= bar - slack:
-            return False
+            harmless = decision.paired and all(pair.after >= pair.before for pair in decision.race)
+            return None if harmless and effort < length else False
+        if decision.paired and not met_new_failure(decision):
+            return None
         clear = len(decision.race) >= 8 and self.tree.advantage(decision, -CLEAR) > 0
         has_a_failure = any(pair.after < 1 for pair in decision.race)  # to show to the evolver
         return True if (clear or effort >= length) and has_a_failure else None
@@ -118,8 +122,8 @@ class Evo2(Policy):
                 task for task in sorted(known, key=lambda _: rng.random()) if task not in spared
             ]
             tasks = list(dict.fromkeys(t for t in free if t not in raced))[: len(raced)]
-            others = (task for task in self._pool() if task not in raced)
-            return tasks or list(islice(others, LAP))
+            others = (task for task in chain(self._pool(), self.racing.order) if task not in raced)
+            return tasks or list(dict.fromkeys(islice(others, LAP)))
         return self._most_telling([t for t in self._pool() if t not in raced], decision, rng)
 
     def _pool(self) -> list[str]:

@@ -15,10 +15,11 @@ NEIGHBOURS = 4
 
 class Gea(Archive):
     width = 2
+    turn = 0
 
     def parent(self, rng: random.Random) -> str:
-        group = self._group()
-        return group[self.tree.size % len(group)]
+        group, self.turn = self._group(), self.turn + 1
+        return group[self.turn % len(group)]
 
     def failures(self, parent: str, rng: random.Random) -> list[Failure]:
         partner = next((node for node in self._group() if node != parent), None)

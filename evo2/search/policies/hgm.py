@@ -28,17 +28,18 @@ class Hgm(Archive):
         return max(eligible, key=lambda node: draw(clades[node], rng))
 
     async def race(self, decision: Decision) -> bool:
-        """The child runs one task, then any node may, until the tree is due to grow."""
+        """The child shows that it works. Then any node may run, until the tree is due to grow."""
         assert decision.child
         rng = random.Random(f"{self.settings.seed}/{decision.child}")
-        await self.run(decision, [rng.choice(self.suite)])
-        self.made[decision.child] = decision
+        for task in rng.sample(self.suite, min(len(self.suite), 10)):
+            await self.run(decision, [task])
+            if self.keep(decision):
+                break
         while picks := self._picks(rng):
             await all_paid([self.run(self.made[node], tasks) for node, tasks in picks.items()])
             for node in picks:
-                if not self.tree.crashed(node):
-                    self.tree.admit(self.made[node])
-        return not self.tree.crashed(decision.child)
+                self.tree.admit(self.made[node])
+        return decision.child in self.made
 
     def _picks(self, rng: random.Random) -> dict[str, list[str]]:
         scores = {node: self.scores(node) for node in self.made}
