@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 WINDOW = 64  # harnesses that a task remembers
 PRIOR = 0.6  # rollouts that the guess for an unseen task is worth
-SPREAD = 0.6  # tasks differ in difficulty, so the mean's log odds move less than one task's
+SPREAD = 0.45  # tasks differ in difficulty, so the mean's log odds move less than one task's
 SMOOTHING = 0.25
 LEAST_NOISE = 0.05
 

@@ -19,7 +19,7 @@ JITTER = 0.5
 LENGTH = 14  # paid rollouts in a whole race, if a proposal costs as much as two
 MERGE_LENGTH = 4
 CLEAR = 2.2  # standard deviations that end a race early
-BAR = -0.1  # the gain that a contender needs; its children will tell more about it
+BAR = -0.15  # the gain that a contender needs; its children will tell more about it
 PATIENCE = 12  # tasks on which a child may score exactly as its parent did
 FREE_REFLECTIONS = 8
 
@@ -79,7 +79,7 @@ class Evo2(Policy):
         the further it may fall behind."""
         price, bar = self._proposal_price(decision), _bar(decision)
         length = MERGE_LENGTH if decision.role == "merger" else LENGTH * (price / 2) ** 0.3
-        slack = max(0.18 + 0.13 * log(price), 0) * max(1 - effort / length, 0)
+        slack = max(0.15 + 0.13 * log(price), 0) * max(1 - effort / length, 0)
         if self.tree.advantage(decision) <= bar - slack:
             harmless = decision.paired and all(pair.after >= pair.before for pair in decision.race)
             return None if harmless and effort < length else False
