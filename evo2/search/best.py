@@ -14,9 +14,10 @@ def note_best(tree: Tree, confirmed: Mapping[str, float] | None = None) -> None:
     if not tree.evaluator.results(tree.seed):
         return
     ledger, ranked = tree.ledger, tree.ranked(CAUTION)
-    best, old = next(iter(confirmed or ranked)), ledger.get("best", {"score": -1})
+    best, old = next(iter(confirmed or ranked)), ledger.get("best", {"id": "", "score": 0})
     scores = {node: tree.score(node) for node in ranked} | dict(confirmed or {})
-    if confirmed or (tree.size and round(old["score"], 2) != round(scores[best], 2)):
+    moved = best != old["id"] or round(old["score"], 2) != round(scores[best], 2)
+    if confirmed or (tree.size and moved):
         ledger.add_history(best, scores[best])
     gain = scores[best] - scores[tree.seed]
     ledger.set("best", {"id": best, "score": scores[best], "gain": gain})

@@ -122,9 +122,10 @@ class Search:
         await self.ledger.commit()
         log.debug("decision", extra={"decision": decision})
 
-    def _enter_merge(self, leader: str, donor: str, merged: Harness) -> Decision:
+    def _enter_merge(self, leader: str, donors: list[str], merged: Harness) -> Decision:
         stage, number = self.budget.stage, self.tree.size + 1
-        decision = Decision("merger", stage, leader, siblings=number, action="graft", donor=donor)
+        decision = Decision("merger", stage, leader, siblings=number, action="graft")
+        decision.donor, decision.donors = donors[0], donors
         self._adopt(decision, merged)
         self.tree.add(decision)
         return decision

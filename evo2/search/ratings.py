@@ -110,10 +110,10 @@ class Ratings(dict[str, Rating]):
             self.odds.learn_noise(decision.child, scores_of(decision), level)
 
     def _prior(self, decision: Decision) -> Belief:
-        if decision.role != "merger" or not decision.donor:
+        if decision.role != "merger":
             return Belief(USUAL_GAIN.precision) if decision.paired else USUAL_GAIN
-        gain = self[decision.donor].gain
-        return Belief.of(gain.mean, gain.variance + MERGE_DOUBT)
+        gains = [self[donor].gain for donor in decision.donors]
+        return Belief.of(sum(g.mean for g in gains), sum(g.variance + MERGE_DOUBT for g in gains))
 
     def _paired_gain(self, decision: Decision, level: float) -> Belief:
         """A shown task's answer may be copied, so mending it counts only if no other has failed."""

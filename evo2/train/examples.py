@@ -47,8 +47,8 @@ def best_replies(ledgers: list[Ledger], most: int) -> list[Example]:
 def _behind_the_winner(ledger: Ledger) -> list[Decision]:
     """For a run that paid for no labels: the edits that raced ahead and ended up in its winner."""
     steps = ledger.lineage(ledger.get("best", {}).get("id", ""))
-    edits = (ledger.made_by(d.donor or "") if d.role == "merger" else d for d in steps)
-    return [d for d in edits if d and (d.gain or 0) > 0]
+    merged = [ledger.made_by(donor) for d in steps if d.role == "merger" for donor in d.donors]
+    return [d for d in (*steps, *merged) if d and d.reply and (d.gain or 0) > 0]
 
 
 def rewards(group: list[Decision]) -> list[float]:

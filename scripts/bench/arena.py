@@ -59,13 +59,21 @@ def measure(args, seed):
         subprocess.run(command, check=True, capture_output=True)
         row = {"command": time.monotonic() - start} | call(f"{url}/stats")
         with open_ledger(run) as ledger:
-            source = ledger.harness(ledger.get("best")["id"]).files["harness.py"]
+
+            def truth(harness):
+                return call(f"{url}/truth", ledger.harness(harness).files["harness.py"])
+
+            row |= truth(ledger.get("best")["id"])
+            start_up = row["command"] - ledger.get("hours") * 3600
+            for seconds in args.at:
+                leads = [x.best for x in ledger.history() if start_up + x.hours * 3600 <= seconds]
+                row[f"at {seconds} s"] = truth([ledger.get("seed"), *leads][-1])["true_score"]
             prompts = ledger.db.execute(
                 "SELECT role, length(body) FROM decisions JOIN requests ON request = key"
             ).fetchall()
         row["prompt_chars"] = fmean(length for _, length in prompts)
         row["reflections"] = sum(role == "reflector" for role, _ in prompts)
-        return call(f"{url}/truth", source) | row
+        return row
 
 
 def main():
@@ -76,6 +84,7 @@ def main():
     parser.add_argument("--share", type=float, default=0.5, help="of the regime's budget")
     parser.add_argument("--seeds", type=int, nargs=2, default=(100, 119), help="first and last")
     parser.add_argument("--latency", type=float, default=0.0)
+    parser.add_argument("--at", type=int, nargs="*", default=[], help="judge the leader then too")
     args, rows = parser.parse_intermixed_args(), []
     for seed in range(args.seeds[0], args.seeds[1] + 1):
         rows.append(measure(args, seed))
