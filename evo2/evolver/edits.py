@@ -4,6 +4,7 @@ import ast
 import difflib
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -25,6 +26,12 @@ class Edit(NamedTuple):
     file: str | None
     old: str | None  # None: `new` is a whole file, or a unit
     new: str
+
+
+class Outline(NamedTuple):
+    code: str  # without comments and layout
+    undefined: set[str]
+    solves: bool
 
 
 def find_edits(reply: str, harness: Harness) -> list[Edit]:
@@ -174,19 +181,20 @@ def checked(parent: Harness, child: Harness) -> Harness:
         if text == old or not name.endswith(".py"):
             changed |= text != old
             continue
-        tree = _parsed(name, text)
         try:
-            before = parse(old or "")
-        except SYNTAX_ERRORS:
-            before = parse("")
-        try:
-            changed |= old is None or ast.dump(tree) != ast.dump(before)
-            undefined = _undefined(tree) - _undefined(before)
+            after = _outline(text)
         except RecursionError:
             raise Refused(f"{name} is nested too deeply") from None
-        if undefined:
+        except SYNTAX_ERRORS as error:
+            raise Refused(f"{name} has a syntax error: {error}") from None
+        try:
+            before = _outline(old or "")
+        except SYNTAX_ERRORS:
+            before = _outline("")
+        changed |= old is None or after.code != before.code
+        if undefined := after.undefined - before.undefined:
             raise Refused(f"{name} uses the undefined name {min(undefined)}")
-        if name == "harness.py" and _defines_solve(before) and not _defines_solve(tree):
+        if name == "harness.py" and before.solves and not after.solves:
             raise Refused("harness.py must define solve(task, model)")
     if not changed:
         raise Refused("unchanged: the edit leaves the code as it was")
@@ -200,8 +208,12 @@ def _parsed(name: str, text: str) -> ast.Module:
         raise Refused(f"{name} has a syntax error: {error}") from None
 
 
-def _undefined(tree: ast.Module) -> set[str]:
-    return {m.message_args[0] for m in Checker(tree).messages if isinstance(m, UndefinedName)}
+@lru_cache(64)  # a parent is checked for each of its children
+def _outline(text: str) -> Outline:
+    tree = parse(text)
+    code, messages = ast.dump(tree), Checker(tree).messages
+    undefined = {m.message_args[0] for m in messages if isinstance(m, UndefinedName)}
+    return Outline(code, undefined, _defines_solve(tree))
 
 
 def _defines_solve(tree: ast.Module) -> bool:

@@ -5,6 +5,8 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -27,11 +29,17 @@ async def connect(settings: recipe.Model, role: str) -> AsyncIterator["Endpoint"
         headers={"Authorization": f"Bearer {key}"} if key else None,
         connector=aiohttp.TCPConnector(limit=0),
         timeout=aiohttp.ClientTimeout(settings.timeout),
-        trust_env=True,
+        proxy=_proxy(settings.base_url or ""),
     ) as session:
         endpoint = Endpoint(settings, role, session, key)
         await endpoint.greet()
         yield endpoint
+
+
+def _proxy(url: str) -> str | None:
+    """From the environment, once. aiohttp's `trust_env` would look in a thread for every call."""
+    parts = urlsplit(url)
+    return None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
 
 
 class Endpoint:
