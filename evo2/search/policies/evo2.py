@@ -13,10 +13,12 @@ from evo2.search.ratings import met_new_failure
 DARING = 0.5  # the scale of Thompson sampling's draws
 FOCUS = 2.5  # how much the prompt prefers failures that could go either way
 LAP = 3
+LONGEST_LAP = 12  # for replays
 SHOWN = 4  # of the prompt's tasks in the first lap
 POOL = 200  # tasks that races choose from; it moves on by one for every two decisions
 JITTER = 0.5
 LENGTH = 14  # paid rollouts in a whole race, if a proposal costs as much as two
+LEAST_EFFORT = 2
 MERGE_LENGTH = 3
 CLEAR = 2.2  # standard deviations that end a race early
 BAR = -0.15  # the gain that a contender needs; its children will tell more about it
@@ -82,7 +84,8 @@ class Evo2(Policy):
         slack = max(0.15 + 0.13 * log(price), 0) * max(1 - effort / length, 0)
         if self.tree.advantage(decision) <= bar - slack:
             harmless = decision.paired and all(pair.after >= pair.before for pair in decision.race)
-            return None if harmless and effort < length else False
+            # Replays cost next to nothing, and a few graded differences can mislead.
+            return None if effort < (length if harmless else LEAST_EFFORT) else False
         if decision.paired and not met_new_failure(decision):
             return None
         clear = len(decision.race) >= 8 and self.tree.advantage(decision, -CLEAR) > 0
@@ -116,14 +119,13 @@ class Evo2(Policy):
                 tasks += self._most_telling(known, decision, rng)[:1]
             more = self._most_telling([t for t in self._pool() if t not in tasks], decision, rng)
             return tasks + more[: max(LAP - len(tasks), 0)]
-        if decision.paired:  # each replay is cheap, and any task may show the difference
+        if decision.paired:  # any task may show the difference, and the parent's are free
+            size = LAP if decision.rollout_tokens else min(len(raced), LONGEST_LAP)
             spared = {trial.task for trial in self.racing.panel(decision.parent)}
-            free = [
-                task for task in sorted(known, key=lambda _: rng.random()) if task not in spared
-            ]
-            tasks = list(dict.fromkeys(t for t in free if t not in raced))[: len(raced)]
-            others = (task for task in chain(self._pool(), self.racing.order) if task not in raced)
-            return tasks or list(dict.fromkeys(islice(others, LAP)))
+            free = [task for task in rng.sample(known, len(known)) if task not in spared]
+            others = self._pool() + self.racing.order[-POOL:]
+            tasks = [t for t in free if t not in raced] or [t for t in others if t not in raced]
+            return list(dict.fromkeys(tasks))[:size]
         return self._most_telling([t for t in self._pool() if t not in raced], decision, rng)
 
     def _pool(self) -> list[str]:
