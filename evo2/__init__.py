@@ -9,6 +9,29 @@ from evo2.errors import Evo2Error
 for _name in ("export", "search", "train"):
     import_module(f"evo2.{_name}")
 
-from evo2.api import compare, eval, export, run, search, status, train  # noqa: E402
+from evo2.api import (  # noqa: E402
+    ask,
+    compare,
+    eval,
+    export,
+    import_git,
+    run,
+    search,
+    status,
+    tell,
+    train,
+)
 
-__all__ = ["Evo2Error", "compare", "eval", "export", "run", "search", "status", "train"]
+__all__ = [
+    "Evo2Error",
+    "ask",
+    "compare",
+    "eval",
+    "export",
+    "import_git",
+    "run",
+    "search",
+    "status",
+    "tell",
+    "train",
+]

@@ -48,6 +48,35 @@ def train(
     return status(out)
 
 
+def import_git(recipe: StrPath, *settings: str, out: StrPath) -> Facts:
+    """Score the commits of the recipe's harness, as decisions to train on. Returns the status."""
+    from evo2.recipe import load_recipe
+
+    loaded = load_recipe(recipe, settings)
+    from evo2.history.importing import import_git
+
+    _wait(import_git(loaded, _absolute(out)))
+    return status(out)
+
+
+def ask(run: StrPath, *, out: StrPath | None = None) -> list[Path]:
+    """Write the prompts that wait for a reply to `out`, by default `run`/prompts."""
+    from evo2.evolver.inbox import write_prompts
+    from evo2.ledger.ledger import open_ledger
+
+    with open_ledger(_absolute(run)) as ledger:
+        return write_prompts(ledger, _absolute(out or Path(run, "prompts")))
+
+
+def tell(run: StrPath, *replies: StrPath, author: str) -> list[int]:
+    """Hand in files named N.reply.md. Returns their numbers."""
+    from evo2.evolver.inbox import submit
+    from evo2.ledger.ledger import open_ledger
+
+    with open_ledger(_absolute(run)) as ledger:
+        return submit(ledger, list(map(_absolute, replies)), author)
+
+
 def eval(
     recipe: StrPath, *settings: str, split: Literal["search", "test", "all"] = "search"
 ) -> Facts:

@@ -37,6 +37,8 @@ async def coevolve(recipe: Recipe, out: Path, *, train: bool) -> None:
             "Set a budget: budget.tokens, budget.usd, budget.hours or budget.proposals."
         )
     with open_ledger(out, write=True) as ledger:
+        if ledger.get("plan", {}).get("stages") == ["import"]:
+            raise Evo2Error(f"{out} holds an imported history. Choose a new folder for --out.")
         await begin(job, ledger)
         if not (stages := stages_left(ledger, recipe, plan)):
             return
@@ -75,6 +77,8 @@ async def work(stage: str, recipe: Recipe, tree: Tree, out: Path) -> Ending:
 
 async def search(recipe: Recipe, tree: Tree) -> Ending:
     settings, budget = recipe.need_evolver(), tree.evaluator.budget
+    if settings.kind == "inbox":
+        log.info("Get the prompts with `evo2 ask`, and hand in replies with `evo2 tell`.")
     async with open_evolver(settings, budget, recipe.search.concurrency) as evolver:
         await Search(tree, evolver).run()
     made = "decisions WHERE stage = ? AND reply IS NOT NULL"

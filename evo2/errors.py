@@ -13,6 +13,10 @@ class SandboxLost(Outage):
     """A sandbox did not start, or was ended from outside."""
 
 
+class Broken(Evo2Error):
+    """A seed harness does not run."""
+
+
 class TooLong(Evo2Error):
     """A harness leaves no room in the evolver's context."""
 

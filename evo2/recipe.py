@@ -95,11 +95,18 @@ class Model(Section):
 
 
 class Evolver(Model):
-    kind: Literal["model", "random"] = "model"
+    model: str = ""
+    kind: Literal["model", "random", "inbox"] = "model"
     edits: Literal["free", "unit"] | None = None  # None: unit for a small in-process model
     context: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
     traces: NonNegativeInt = 4
+
+    @model_validator(mode="after")
+    def name_a_model(self) -> Self:
+        if self.kind == "model" and not self.model:
+            raise ValueError("set evolver.model")
+        return self
 
 
 class Search(Section):
@@ -247,7 +254,8 @@ def _anchor(section: dict[str, Any], folder: Path) -> dict[str, Any]:
         elif isinstance(value, str) and key in ("harness", "path", "adapter", "grader", "model"):
             path = folder / os.path.expanduser(value)
             is_name = (key == "grader" and ".py" not in value) or (
-                key == "model" and (section.get("base_url") or not any(path.glob("*config.json")))
+                key == "model"
+                and (not value or section.get("base_url") or not any(path.glob("*config.json")))
             )
             anchored[key] = value if is_name else str(path.resolve())
     return anchored

@@ -1,24 +1,30 @@
 """Rule 8: edits apply whole or not at all."""
 
+import re
+from contextlib import nullcontext
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import SEED, block, completion, decisions, rows
+from scripted import SEED, block, completion, decisions, rows, text_of
 
 import evo2
 from evo2.errors import Refused
+from evo2.evolver.memorising import Memorising
 from evo2.evolver.replies import interpret
 from evo2.evolver.units import units_of
 from evo2.harness import Harness
 from evo2.ledger.records import Decision
+from evo2.tasks.task import Task
 
 HELPER = "def tidy(text):\n    text = text.strip()\n    text = text.strip()\n    return text\n"
 PARENT = Harness({"harness.py": SEED.encode(), "lib/help.py": HELPER.encode(), "logo.bin": b"\xff"})
 RAISED = block("LEVEL = 1", "LEVEL = 2")
 
 
-def outcome(reply, role="proposer", parent=PARENT, donors=(), **fields):
-    return interpret(Decision(role, "", "", "", "", reply=reply, **fields), parent, list(donors))
+def outcome(reply, role="proposer", parent=PARENT, donors=(), lenient=False, **fields):
+    decision = Decision(role, "", "", reply=reply, **fields)
+    return interpret(decision, parent, list(donors), lenient)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +77,7 @@ def test_every_form_gives_the_same_child(reply):
 )
 def test_refusals_name_the_reason(reply, reason):
     with pytest.raises(Refused, match=reason):
-        outcome(reply)
+        outcome(reply, lenient=True)
 
 
 def test_one_reply_edits_and_creates_several_files():
@@ -140,6 +146,10 @@ PIECES = [
     *RAISED.split("\n"),
     "```",
     "```python",
+    "```diff",
+    "-LEVEL = 1",
+    "+LEVEL = 2",
+    "@@",
     "<think>",
     "</think>",
     "../x.py",
@@ -150,7 +160,9 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=12), max_size=14), st.booleans())
 def test_any_reply_is_refused_or_gives_a_sound_harness(lines, reflecting):
     try:
-        child = outcome("\n".join(lines), "reflector" if reflecting else "proposer").child
+        child = outcome(
+            "\n".join(lines), "reflector" if reflecting else "proposer", lenient=True
+        ).child
     except Refused:
         return
     assert child != PARENT and not any(".." in name.split("/") for name in child.files)
@@ -170,7 +182,7 @@ def test_a_block_changes_its_lines_and_nothing_else(texts, data):
 def test_refused_edits_cost_no_rollout_are_logged_and_fed_back(project, server):
     cut_off = 200, completion({"content": block("LEVEL = 1", "LEVEL = 4")}, "length")
     worse = block("LEVEL = 1", "LEVEL = 0")
-    replies = iter([cut_off, block("LEVEL = 7", "LEVEL = 4"), worse, worse, "Nothing."])
+    replies = iter([*[cut_off] * 3, block("LEVEL = 7", "LEVEL = 4"), worse, worse, "Nothing."])
     server.evolver = lambda body: next(replies)
     evo2.search(project.recipe, "budget.proposals=5", out=project.out)
     reasons = [decision.refusal for decision in decisions(project.out)]
@@ -183,3 +195,77 @@ def test_refused_edits_cost_no_rollout_are_logged_and_fed_back(project, server):
     ]
     assert all(reason in server.asked("evolver")[-1] for reason in reasons[:4])
     assert len(rows(project.out, "SELECT DISTINCT harness FROM rollouts")) == 2
+
+
+RETURN = 'return model(f"level {LEVEL}: {task.input}")'
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"```diff\n--- a/harness.py\n+++ b/harness.py\n@@ -9,1 +9,2 @@\n def solve(task, model):\n"
+        f"-    {RETURN}\n+    if task:\n+        return 1\n```",
+        f"```diff\n-{RETURN}\n+if task:\n+    return 1\n```",
+        f"harness.py\n```python\n<<<<<<< SEARCH\n    {RETURN}\n=======\n"
+        "    if task:\n        return 1\n```",
+        block(f"        {RETURN}", "        if task:\n            return 1"),
+    ],
+)
+def test_a_malformed_edit_is_salvaged_but_not_for_a_reward(reply):
+    wanted = SEED.replace(RETURN, "if task:\n        return 1")
+    assert outcome(reply, lenient=True).child.texts["harness.py"] == wanted
+    with pytest.raises(Refused):
+        outcome(reply)
+
+
+@pytest.mark.parametrize("prefills", [False, True])
+def test_a_truncated_reply_is_continued(project, server, prefills):
+    whole = block("LEVEL = 1", "LEVEL = 4")
+
+    def evolver(body):
+        if len(body["messages"]) == 1:
+            return 200, completion({"content": whole[:-20]}, "length")
+        assert len(body["messages"]) == (2 if prefills else 3)
+        return whole.removeprefix(body["messages"][1]["content"])
+
+    server.evolver = evolver
+    settings = ["evolver.prefill=vllm"] * prefills
+    assert evo2.search(project.recipe, *settings, out=project.out)["test"]["best"] == 1
+    assert [(d.reply, d.tokens) for d in decisions(project.out)] == [(whole, 20)]
+
+
+TASKS = [
+    Task("conv-26/3", "When did Ann move?", "the week before 9 June 2023", ""),
+    Task("1", "Where does Bo live?", "Lisbon", ""),
+    Task("2", "What does Bo play at the weekend?", ["cello", "the cello"], ""),
+    *(Task(f"s{n}", f"review {n}", ["positive", "negative"][n % 2], "") for n in range(6)),
+]
+
+
+@pytest.mark.parametrize(
+    ("note", "copied"),
+    [
+        ("Say: The week before 9 June, 2023.", "the answer 'the week before"),
+        ("what does Bo play at the weekend", "the input"),
+        ("conv-26/3", "the id"),
+        ("Lisbon or cello", "'lisbon' and the answer 'cello'"),
+        ("Name a city, such as Lisbon.", None),
+        ("Answer positive or negative in 1 or 2 words, as in the week before.", None),
+    ],
+)
+def test_copying_tasks_is_refused_and_common_words_are_not(note, copied):
+    child = outcome(block('NOTE = "a"', f"NOTE = {note!r}")).child
+    with pytest.raises(Refused, match=copied) if copied else nullcontext():
+        Memorising(TASKS).check(PARENT, child, [task.id for task in TASKS])
+    Memorising(TASKS).check(child, child.edited({"new.txt": "more"}), [])
+
+
+def test_a_memorising_edit_runs_no_task_and_the_evolver_hears_why(project, server):
+    def evolver(body):
+        answers = re.findall(r"expected: (key-\d+)", text_of(body))
+        return block("    return model", f"    return {answers} and model")
+
+    server.evolver = evolver
+    evo2.search(project.recipe, "budget.proposals=2", out=project.out)
+    assert "Refused: memorising" in server.asked("evolver")[1]
+    assert len(rows(project.out, "SELECT DISTINCT harness FROM rollouts")) == 1

@@ -94,8 +94,8 @@ def test_evolver_calls_are_not_replayed_within_a_run(project, server):
 def test_memorising_the_traces_wins_no_race(project, server):
     def memorise(body):
         shown = re.findall(r"Input: task (\d+)", body["messages"][0]["content"])
-        answers = {f"task {number}": f"key-{number}" for number in shown}
-        return block("    return model", f"    return {answers}.get(task.input) or model")
+        known = f"(n := task.input[5:]) in {shown} and 'key-' + n"  # in a form that is not refused
+        return block("    return model", f"    return {known} or model")
 
     server.evolver = memorise
     status = evo2.search(project.recipe, "budget.proposals=2", "evolver.traces=50", out=project.out)

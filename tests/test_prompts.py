@@ -85,3 +85,16 @@ def test_an_edit_that_outgrows_the_context_is_refused(project, server):
     server.evolver = lambda body: block("LEVEL = 1", "LEVEL = 4" + "\n# padding" * 2000)
     evo2.search(project.recipe, "evolver.context=2800", out=project.out)
     assert "too long" in decisions(project.out)[0].refusal
+
+
+def test_the_reflector_sees_the_hypothesis_the_flips_and_the_lines_that_never_ran(project, server):
+    guard = '    """Why."""\n    if not task:\n        print(1)\n        print(2)\n    return'
+    edit = block("LEVEL = 1", "LEVEL = 4") + block("    return", guard)
+    server.evolver = lambda body: f"**Hypothesis:** too low.\n{edit}"
+    evo2.search(project.recipe, "budget.proposals=2", "search.reflect=true", out=project.out)
+    job = server.asked("evolver")[1].partition("# Your job: reflect")[2]
+    assert "Hypothesis: too low.\n```diff" in job and "- 0.00 to 1.00: task " in job
+    assert "never ran:\n```text\nharness.py: print(1)\nharness.py: print(2)\n```" in job
+    searching = [body for body in server.served if body["model"] == "executor"]
+    last = max(n for n, body in enumerate(server.served) if body["model"] == "evolver")
+    assert len(set(map(text_of, searching[: last - 1]))) == last - 1  # watching paid for nothing

@@ -77,6 +77,37 @@ def train(
 
 
 @app.command()
+def import_git(recipe: Recipe, out: Out, settings: Settings = None) -> None:
+    """Score the harness's git history, as decisions to train on."""
+    with _watching(out):
+        api.import_git(recipe, *settings or [], out=out)
+    print(f"Train on it with: evo2 train sft {out} --out CHECKPOINT evolver.model=NAME")
+
+
+@app.command()
+def ask(
+    run: Run,
+    out: Annotated[Path | None, typer.Option(help="By default, RUN/prompts.")] = None,
+) -> None:
+    """Write the prompts that wait for a reply, and print their paths."""
+    if paths := api.ask(run, out=out):
+        print(*paths, sep="\n")
+    else:
+        finished = api.status(run)["finished"]
+        print("The run has finished." if finished else "No prompt is waiting yet.", file=sys.stderr)
+
+
+@app.command()
+def tell(
+    run: Run,
+    replies: Annotated[list[Path], typer.Argument(help="N.reply.md answers N.prompt.md.")],
+    author: Annotated[str, typer.Option(help="The person or model that wrote them.")],
+) -> None:
+    """Hand in replies to the prompts from `ask`."""
+    print(f"Handed in replies to {', '.join(map(str, api.tell(run, *replies, author=author)))}.")
+
+
+@app.command()
 def eval(
     recipe: Recipe,
     settings: Settings = None,

@@ -5,17 +5,19 @@ from evo2.errors import Evo2Error, TooLong
 from evo2.evolver.prompts import Brief, prompts
 from evo2.evolver.units import Unit, units_of
 from evo2.harness import Harness
-from evo2.models.model import Request
+from evo2.models.model import Reply, Request
 from evo2.rollout.gateway import Gateway
 
 SMALL = 3e9  # parameters; smaller models cannot write free-form edits
 USUAL_CONTEXT = 32_768
+GO_ON = "Your reply was cut off. Go on from its next line. Repeat nothing, and add no introduction."
 
 
 class Evolver:
     def __init__(self, settings: recipe.Evolver, gateway: Gateway) -> None:
         self.settings, self.gateway, self.model = settings, gateway, gateway.model
         self.in_process = self.model.parameters is not None
+        self.is_endpoint = settings.kind == "model" and not self.in_process
         small = self.model.parameters is not None and self.model.parameters < SMALL
         self.by_unit = settings.kind == "random" or (settings.edits or "unit" * small) == "unit"
         if self.by_unit and not self.model.can_prefill:
@@ -49,6 +51,20 @@ class Evolver:
                 f"{self.room}. If its context is larger, set evolver.context."
             )
         return request | self._sampling(brief.unit)
+
+    def continuation(self, request: Request, cut: Reply) -> tuple[str, Request]:
+        """What to keep of a truncated reply, and the request for the rest."""
+        if self.model.can_prefill:
+            return cut.text, request | {"prefill": cut.text}
+        kept = cut.text[: cut.text.rfind("\n") + 1]
+        turns = [
+            {"role": "assistant", "content": kept or "..."},
+            {"role": "user", "content": GO_ON},
+        ]
+        return kept, request | {"messages": [*request["messages"], *turns]}
+
+    def author(self, reply: Reply) -> str:
+        return reply.message["name"] if self.settings.kind == "inbox" else self.model.weights
 
     def squeeze(self, rejected_tokens: int) -> None:
         self.aim = min(self.aim, rejected_tokens * 2 // 3)

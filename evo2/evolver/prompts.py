@@ -1,6 +1,8 @@
 """The one prompt builder, for both roles, in search and in training."""
 
 import json
+import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +13,7 @@ import jinja2
 from evo2.evolver.diffs import changed_lines, fenced
 from evo2.evolver.units import Unit
 from evo2.harness import Harness
-from evo2.ledger.records import Decision, Trace
+from evo2.ledger.records import Decision, Pair, Trace
 from evo2.models.model import Request
 from evo2.recipe import Limits
 from evo2.tasks.task import EXPECTED
@@ -19,6 +21,7 @@ from evo2.tasks.task import EXPECTED
 # From the fullest to the barest: characters for each text, model calls for each trace, and
 # items for each list. The harness itself is never shortened.
 DETAIL = ((2000, 3, None), (800, 1, None), (300, 1, 4), (200, 0, 2), (120, 0, 1), (120, 0, 0))
+HYPOTHESIS = re.compile(r"(?im)^[-*#> ]*hypothesis[*: ]*:[* ]*(.+)")
 
 
 class Attempt(NamedTuple):
@@ -46,6 +49,8 @@ class Brief:
     tried: list[Decision]
     donors: list[Decision] = field(default_factory=list)
     subject: Decision | None = None  # the edit to reflect on
+    flips: list[tuple[str, Pair]] = field(default_factory=list)  # with the tasks' inputs
+    coverage: tuple[int, list[str]] | None = None  # rollouts watched, and new lines that never ran
     unit: Unit | None = None
     hint: Trace | None = None  # a failure to show beside the unit
     cost: float = 0  # see search.cost
@@ -55,7 +60,11 @@ def prompts(brief: Brief) -> Iterator[Request]:
     """The same prompt in less and less detail."""
     template = TEMPLATES.get_template("unit.j2" if brief.unit else "free.j2")
     for width, calls, items in DETAIL[2:] if brief.unit else DETAIL:
-        lists = {"cases": brief.cases[:items], "tried": brief.tried[::-1][:items][::-1]}
+        lists: dict[str, Any] = {
+            "cases": brief.cases[:items],
+            "tried": brief.tried[::-1][:items][::-1],
+        }
+        lists["flips"] = brief.flips[:items]
         text = template.render(vars(brief) | lists, width=width, calls=calls).strip()
         text = text.encode(errors="replace").decode()
         request: Request = {"messages": [{"role": "user", "content": text}]}
@@ -91,10 +100,14 @@ def outcome(decision: Decision) -> str:
     if decision.refusal:
         return f"Refused: {decision.refusal}."
     pairs = decision.race + decision.panel
-    margin = 0 if decision.paired else 0.25  # no score equals an expected one
-    better = sum(pair.after > pair.before + margin for pair in pairs)
-    worse = sum(pair.after < pair.before - margin for pair in pairs)
+    moves = [pair.after > pair.before for pair in pairs if decision.moved(pair)]
+    better, worse = moves.count(True), moves.count(False)
     return f"Gain {decision.gain or 0:+.3f} on {len(pairs)} tasks: {better} better, {worse} worse."
+
+
+def hypothesis(decision: Decision) -> str:
+    stated = HYPOTHESIS.findall(decision.reply or "")
+    return f"Hypothesis: {stated[-1]:.300}\n" if stated else ""
 
 
 def sent(call: dict[str, Any]) -> str:
@@ -116,6 +129,7 @@ TEMPLATES = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
 )
+TEMPLATES.globals["python"] = "{}.{}".format(*sys.version_info)
 TEMPLATES.filters |= {
-    f.__name__: f for f in (short, fenced, changed_lines, outcome, sent, received)
+    f.__name__: f for f in (short, fenced, changed_lines, outcome, hypothesis, sent, received)
 }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from evo2.errors import Refused
 from evo2.evolver.edits import apply_edits, checked, find_edits, replace_unit
+from evo2.evolver.salvage import salvage
 from evo2.evolver.units import find_unit
 from evo2.harness import Harness
 from evo2.ledger.records import Action, Decision
@@ -27,8 +28,10 @@ class Outcome(NamedTuple):
     donor: Harness | None = None
 
 
-def interpret(decision: Decision, parent: Harness, donors: list[Harness]) -> Outcome:
-    """Raises Refused if the reply is unusable."""
+def interpret(
+    decision: Decision, parent: Harness, donors: list[Harness], lenient: bool = False
+) -> Outcome:
+    """Raises Refused if the reply is unusable. `lenient` salvages a malformed edit."""
     reply = decision.reply or ""
     if decision.finish_reason == "length":
         raise Refused("truncated: the reply hit the token limit")
@@ -37,23 +40,31 @@ def interpret(decision: Decision, parent: Harness, donors: list[Harness]) -> Out
     if decision.unit:
         return _one_unit(decision, parent, donors)
     reply = _without_reasoning(reply)
-    edits = find_edits(reply, parent)
     if decision.role == "proposer":
-        return Outcome("edit", apply_edits(parent, edits))
+        return Outcome("edit", _edited(parent, reply, lenient))
     stated = ACTION.findall(reply)
     actions = {(action or bare).lower() for action, _, bare in stated}
     if len(actions) > 1:
         raise Refused("ambiguous: the reply names more than one action")
     if actions == {"keep"}:
-        if any(edit.old is not None for edit in edits):
+        if any(edit.old is not None for edit in find_edits(reply, parent)):
             raise Refused("ambiguous: the reply says keep, but holds an edit")
         return Outcome("keep")
     if actions != {"graft"}:
-        return Outcome("revise", apply_edits(parent, edits))
+        return Outcome("revise", _edited(parent, reply, lenient))
     number = int(stated[-1][1] or len(donors) == 1)
     if not 1 <= number <= len(donors):
         raise Refused(f"a graft needs the number of one of the {len(donors)} donors shown")
-    return Outcome("graft", apply_edits(parent, edits), donors[number - 1])
+    return Outcome("graft", _edited(parent, reply, lenient), donors[number - 1])
+
+
+def _edited(parent: Harness, reply: str, lenient: bool) -> Harness:
+    try:
+        return apply_edits(parent, find_edits(reply, parent))
+    except Refused:
+        if lenient and (child := salvage(reply, parent)):
+            return child
+        raise
 
 
 def _without_reasoning(reply: str) -> str:

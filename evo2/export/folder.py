@@ -17,6 +17,7 @@ from evo2.report.status import status
 from evo2.report.words import verdict
 
 RUNTIME_FILES = ("__init__.py", "chat.py", "contract.py", "standalone.py")
+KINDS = {"random": "random edits", "inbox": "replies from outside evo2"}
 RUN = '''"""Answers one task with the evolved harness. See README.md."""
 
 from evo2_runtime.standalone import main, solve
@@ -73,7 +74,7 @@ def _files(ledger: Ledger) -> dict[str, bytes]:
         executor=" with the adapter ".join(
             _name(executor[k]) for k in ("model", "adapter") if executor[k]
         ),
-        evolver=_name(evolver["model"]) if evolver["kind"] == "model" else "random edits",
+        evolver=KINDS.get(evolver["kind"]) or _name(evolver["model"]),
         name=_name,
     )
     settings = {key: executor[key] for key in ("model", "options", "prefill")}

@@ -58,7 +58,7 @@ def open_ledger(folder: Path | None, *, write: bool = False) -> Iterator["Ledger
                 db.execute("PRAGMA query_only = ON")
             if version > FORMAT:
                 raise Evo2Error(f"{path} has format {version}. Open it with a newer evo2.")
-            ledger = Ledger(db)
+            ledger = Ledger(db, folder)
             if not write and not (version and ledger.get("recipe")):
                 raise Evo2Error(f"The run in {folder} has not started.")
             try:
@@ -72,8 +72,8 @@ def open_ledger(folder: Path | None, *, write: bool = False) -> Iterator["Ledger
 class Ledger:
     """Writes join one open transaction. All that is written between two awaits is atomic."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self.db = db
+    def __init__(self, db: sqlite3.Connection, folder: Path | None) -> None:
+        self.db, self.folder = db, folder
         self.harness = lru_cache(256)(self._harness)
         self._batch: asyncio.Task[None] | None = None
 

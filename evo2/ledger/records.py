@@ -89,6 +89,10 @@ class Decision:
     level: float | None = None  # its latest rating, if it became a contender
     done: bool = False
 
+    def moved(self, pair: Pair) -> bool:
+        """No score equals an expected one, so that takes a margin."""
+        return abs(pair.after - pair.before) > (0 if self.paired else 0.25)
+
     @property
     def contends(self) -> bool:
         return self.child is not None and (self.level is not None or self.label is not None)

@@ -75,7 +75,7 @@ class Endpoint:
             self.context = entry.get("max_model_len") or entry["meta"]["n_ctx"]
 
     def count(self, request: Request) -> int:
-        return _estimate([request["messages"], request.get("prefill")])
+        return estimate_tokens([request["messages"], request.get("prefill")])
 
     async def complete(self, request: Request) -> Reply:
         try:
@@ -122,9 +122,9 @@ class Endpoint:
         # Some servers count reasoning in the total alone.
         written = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - read)
         if not read + written:
-            read, written = self.count(request), _estimate(message)
+            read, written = self.count(request), estimate_tokens(message)
         return Reply(message, finish_reason, read, int(written))
 
 
-def _estimate(value: object) -> int:
+def estimate_tokens(value: object) -> int:
     return len(json.dumps(value, ensure_ascii=False).encode(errors="replace")) // BYTES_PER_TOKEN

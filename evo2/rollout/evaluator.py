@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
 
-from evo2.errors import Evo2Error, OutOfBudget, SandboxLost
+from evo2.errors import Broken, Evo2Error, OutOfBudget, SandboxLost
 from evo2.ledger.records import Pair, Result, Trial
 from evo2.rollout.gateway import Gateway, Shared
 from evo2.rollout.rollout import Rollout
@@ -70,12 +70,26 @@ class Evaluator:
     async def pairs(self, before: str, after: str, trials: list[Trial]) -> list[Pair]:
         return await all_paid([self.pair(before, after, trial) for trial in trials])
 
+    async def lines_run(self, harness: str, trials: list[Trial]) -> set[str] | None:
+        """Replay rollouts under a tracer. None if one of them does not reach its end."""
+
+        async def watch(trial: Trial) -> set[str] | None:
+            task = self.tasks.by_id[trial.task]
+            rollout = Rollout(self.sandbox, self.gateway, task, trial.repeat)
+            async with self.slots:
+                with suppress(SandboxLost):
+                    await rollout.run(self.ledger.harness(harness), watch=True)
+            return rollout.lines
+
+        seen = [lines for lines in await affordable(map(watch, trials)) if lines is not None]
+        return set().union(*seen) if seen and len(seen) == len(trials) else None
+
     async def check_import(self, harness: str) -> None:
         rollout = Rollout(self.sandbox, self.gateway, self.tasks.by_id[self.tasks.search[0]], 0)
         trace = await rollout.run(self.ledger.harness(harness), import_only=True)
         if trace.error:
             hint = "\nOnly the standard library is available." * ("ModuleNotFound" in trace.error)
-            raise Evo2Error(f"The harness does not load:\n{trace.error}{hint}")
+            raise Broken(f"The harness does not load:\n{trace.error}{hint}")
 
     async def check_seed(self, harness: str, trials: list[Trial]) -> None:
         """Try tasks one at a time, so that a broken seed costs next to nothing."""
@@ -89,7 +103,7 @@ class Evaluator:
             rejected = [call["error"] for call in trace.calls if "error" in call]
             if not result.crashed and not (rejected and len(rejected) == result.calls):
                 return
-        raise Evo2Error(
+        raise Broken(
             f"The harness failed on all of the first {len(trials)} tasks. "
             f"On task {trial.task}:\n{trace.error or rejected[0]}"
         )

@@ -32,14 +32,17 @@ class Rollout:
         self.asked: Counter[str] = Counter()
         self.tokens = self.paid_tokens = 0
         self.waiting = 0
+        self.lines: set[str] | None = None  # those that ran, if it was watched to its end
         self.seconds_left = self.limits.seconds
         self.clock: asyncio.Timeout | None = None
 
-    async def run(self, harness: Harness, *, import_only: bool = False) -> Trace:
+    async def run(
+        self, harness: Harness, *, import_only: bool = False, watch: bool = False
+    ) -> Trace:
         """The harness's own faults end up in the trace. All others are raised."""
         job = {"input": self.task.input, "context": self.task.context, "import_only": import_only}
         async with self.sandbox.start(RUNTIME, harness.files) as process:
-            process.send(job | {"seed": digest(self.task.id, self.repeat)})
+            process.send(job | {"seed": digest(self.task.id, self.repeat), "watch": watch})
             try:
                 async with asyncio.TaskGroup() as calls:
                     await self._serve(process, calls)
@@ -67,6 +70,8 @@ class Rollout:
                     self._wait(+1)
                     answer = self._answer(process, message["call"], entry, self.asked[key])
                     calls.create_task(answer)
+            if isinstance(lines := message.get("lines"), list):
+                self.lines = set(map(str, lines))
             part = "answer" if "answer" in message else "error"
             setattr(self.trace, part, str(message.get(part)).encode(errors="replace").decode())
         except TimeoutError:

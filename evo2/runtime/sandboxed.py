@@ -60,10 +60,28 @@ def describe(error: BaseException) -> str:
     return "".join(traceback.format_list(own) + traceback.format_exception_only(error)).rstrip()
 
 
+def watch(lines: set[str]) -> None:
+    """Note each line of the harness that runs, as FILE:LINE."""
+    import threading
+
+    def note(frame: Any, event: str, _: Any) -> Any:
+        if not (path := frame.f_code.co_filename).startswith("/harness/"):
+            return None
+        if event == "line":
+            lines.add(f"{path.removeprefix('/harness/')}:{frame.f_lineno}")
+        return note
+
+    threading.settrace(note)
+    sys.settrace(note)
+
+
 def main() -> None:
     link = Link()
     job = link.read()
     random.seed(job["seed"])
+    lines: set[str] = set()
+    if job["watch"]:
+        watch(lines)
     try:
         solve = load("/harness")
         task = Task(job["input"], job["context"], os.getcwd())
@@ -71,5 +89,5 @@ def main() -> None:
     except BaseException as error:
         result = {"error": describe(error)}
     sys.stdout.flush()
-    link.write(**result)
+    link.write(**result, lines=list(lines))
     os._exit(0)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
+from evo2.evolver.coverage import unrun
 from evo2.evolver.evolver import Evolver
 from evo2.evolver.prompts import Attempt, Brief, Case
 from evo2.evolver.units import Unit
@@ -16,6 +17,8 @@ from evo2.search.policies.policy import Policy
 
 TRIED = 8
 DONORS = 2
+FLIPS = 10
+WATCHED = 8  # rollouts that are replayed to see which lines run
 WIN = 5  # working edits that a winning one is worth
 PRIOR_EDITS = 6
 EDIT_TOKENS = 50  # the cost of sampling a line from a cached prompt
@@ -55,7 +58,7 @@ class Briefing:
             question.request["distinct"] = f"{unit.name}={unit.value}"
         return question
 
-    def reflect(self, subject: Decision, rng: random.Random) -> Question:
+    async def reflect(self, subject: Decision, rng: random.Random) -> Question:
         """Show the tasks that the edit broke and fixed most, in turns."""
         assert subject.child
         hidden = self._hidden(subject.child)
@@ -65,14 +68,28 @@ class Briefing:
         in_turns = dict.fromkeys(chain(*zip(trials, trials[::-1], strict=True)))
         shown = list(in_turns)[: self.evolver.settings.traces]
         cases = [self._case(trial, subject.child, subject.parent) for trial in shown]
-        donors, unit = self.tree.donors(subject.child)[:DONORS], None
-        if self.evolver.by_unit:
-            donors = [donor for donor in donors if donor.unit][:1]
-            wanted = (donors[0] if donors and rng.random() < 0.5 else subject).unit
-            units = self.evolver.units(self.ledger.harness(subject.child))
-            unit = next((u for u in units if [u.file, u.name] == wanted), rng.choice(units))
-            donors = [donor for donor in donors if donor.unit == [unit.file, unit.name]]
+        donors = self.tree.donors(subject.child)[:DONORS]
+        if not self.evolver.by_unit:
+            effects = await self._effects(subject, hidden)
+            return self._question(subject.child, None, cases=cases, donors=donors, **effects)
+        donors = [donor for donor in donors if donor.unit][:1]
+        wanted = (donors[0] if donors and rng.random() < 0.5 else subject).unit
+        units = self.evolver.units(self.ledger.harness(subject.child))
+        unit = next((u for u in units if [u.file, u.name] == wanted), rng.choice(units))
+        donors = [donor for donor in donors if donor.unit == [unit.file, unit.name]]
         return self._question(subject.child, unit, cases=cases, donors=donors, subject=subject)
+
+    async def _effects(self, subject: Decision, hidden: set[str]) -> dict[str, Any]:
+        """The tasks that an edit moved most, and those of its lines that never ran."""
+        assert subject.child
+        pairs = [pair for pair in subject.race + subject.panel if pair.task not in hidden]
+        pairs.sort(key=lambda pair: -abs(pair.after - pair.before))
+        flips = [(self.tasks.by_id[p.task].input, p) for p in pairs if subject.moved(p)]
+        trials = [Trial(pair.task, pair.repeat) for pair in pairs[:WATCHED]]
+        ran = await self.evaluator.lines_run(subject.child, trials)
+        parent, child = map(self.ledger.harness, (subject.parent, subject.child))
+        coverage = None if ran is None else (len(trials), unrun(parent, child, ran))
+        return {"subject": subject, "flips": flips[:FLIPS], "coverage": coverage}
 
     def check(self, harness: Harness) -> None:
         """Raise unless the evolver could be asked to edit this harness."""
@@ -80,9 +97,9 @@ class Briefing:
         longest = max(units, key=lambda unit: len(unit.head or ""), default=None)
         self.evolver.prompt(self._brief(harness, longest))
 
-    def again(self, decision: Decision, rng: random.Random) -> Question:
+    async def again(self, decision: Decision, rng: random.Random) -> Question:
         subject = self.ledger.made_by(decision.parent) if decision.role == "reflector" else None
-        return self.reflect(subject, rng) if subject else self.propose(decision.parent, rng)
+        return await self.reflect(subject, rng) if subject else self.propose(decision.parent, rng)
 
     def _question(self, parent: str, unit: Unit | None, **shown: Any) -> Question:
         tried = [

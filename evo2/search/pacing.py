@@ -17,10 +17,10 @@ GENERATIONS = 5  # that a search should have at least
 
 
 class Pacing:
-    def __init__(self, tree: Tree, width: int | None, in_process: bool) -> None:
+    def __init__(self, tree: Tree, width: int | None, endpoint: bool) -> None:
         self.tree, self.evaluator, self.budget = tree, tree.evaluator, tree.evaluator.budget
         self.usual = ceil(self.evaluator.concurrency / ROLLOUTS)
-        self.fixed = width or (self.usual if in_process else None)
+        self.fixed = width or (None if endpoint else self.usual)
         self.cores = len(os.sched_getaffinity(0))
 
     async def run(self, step: Callable[[], Coroutine[Any, Any, bool]]) -> None:

@@ -110,7 +110,7 @@ class Ratings(dict[str, Rating]):
             self.odds.learn_noise(decision.child, scores_of(decision), level)
 
     def _prior(self, decision: Decision) -> Belief:
-        if decision.role != "merger":
+        if decision.role != "merger" or not decision.donors:
             return Belief(USUAL_GAIN.precision) if decision.paired else USUAL_GAIN
         gains = [self[donor].gain for donor in decision.donors]
         return Belief.of(sum(g.mean for g in gains), sum(g.variance + MERGE_DOUBT for g in gains))

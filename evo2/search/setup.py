@@ -8,6 +8,7 @@ from evo2 import recipe
 from evo2.errors import Evo2Error
 from evo2.evolver.control import RandomEdits
 from evo2.evolver.evolver import Evolver
+from evo2.evolver.inbox import Inbox
 from evo2.hashing import digest
 from evo2.ledger.ledger import Ledger
 from evo2.ledger.records import Trial
@@ -88,6 +89,8 @@ async def open_evolver(
     async with AsyncExitStack() as stack:
         if settings.kind == "random":
             model = RandomEdits()
+        elif settings.kind == "inbox":
+            model = Inbox(budget)
         model = model or await stack.enter_async_context(open_model(settings, "evolver"))
         gateway = Gateway("evolver", model, settings, budget, concurrency)
         stack.push_async_callback(gateway.calls.cancel)

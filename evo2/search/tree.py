@@ -1,5 +1,6 @@
 """The tree of harnesses. The ledger holds all of it; this holds the part that is in play."""
 
+import random
 from collections import deque
 from functools import lru_cache
 from statistics import fmean
@@ -51,6 +52,9 @@ class Tree:
                 self.ratings.rate_root(root, scores, fmean(r.tokens for r in results.values()))
                 if root == self.seed:
                     self.odds.seed_score = (sum(scores.values()) + 0.5) / (len(scores) + 1)
+
+    def dice(self) -> random.Random:
+        return random.Random(f"{self.settings.seed}/{self.size}")
 
     def add(self, decision: Decision) -> None:
         self.ledger.save(decision)

@@ -22,7 +22,9 @@ def best_replies(ledgers: list[Ledger], most: int) -> list[Example]:
     edits, keeps = [], []
     for ledger in ledgers:
         decisions = ledger.decisions()
-        good = [d for d in decisions if d.child and not d.refusal and (d.label or 0) > 0]
+        good = [
+            d for d in decisions if d.child and d.reply and not d.refusal and (d.label or 0) > 0
+        ]
         if not any(d.panel for d in decisions):
             good = _behind_the_winner(ledger)
         labels = {decision.child: decision.label or 0 for decision in good}

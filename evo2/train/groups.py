@@ -34,9 +34,10 @@ class Groups:
         in_a_row = 0
         with suppress(OutOfBudget):
             for number in count():
-                group = next(stored, None) or search.ask(self._question(number), self.size)
+                group = next(stored, None) or search.ask(await self._question(number), self.size)
                 measure = partial(self._measure, search.racing.panel(group[0].parent))
-                await affordable(search.settle(d, measure) for d in group if not d.done)
+                settle = partial(search.settle, measure=measure, as_written=True)
+                await affordable(settle(decision) for decision in group if not decision.done)
                 if sum(decision.done for decision in group) < self.size:
                     return
                 self.sampled += 1
@@ -52,12 +53,14 @@ class Groups:
         if decision.label is not None and not self.search.tree.crashed(decision.child):
             self.search.tree.admit(decision)
 
-    def _question(self, number: int) -> Question:
+    async def _question(self, number: int) -> Question:
         """The roles take turns. Replies come from the policy itself, with nothing steering it."""
-        search, rng = self.search, self.search.dice()
+        search, rng = self.search, self.search.tree.dice()
         edits = [d for d in search.tree.recent if d.done] if number % 2 else []
-        reflections = map(search.reflection, rng.sample(edits, len(edits)))
-        question = next(filter(None, reflections), None)
-        question = question or search.briefing.propose(search.policy.parent(rng), rng)
+        for edit in rng.sample(edits, len(edits)):
+            if question := await search.reflection(edit):
+                break
+        else:
+            question = search.briefing.propose(search.policy.parent(rng), rng)
         request = {k: v for k, v in question.request.items() if k not in SHAPES_SAMPLING}
         return question._replace(request=request | {"temperature": 1.0})

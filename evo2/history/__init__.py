@@ -1,0 +1,1 @@
+"""A harness's git history, as decisions."""

@@ -1,0 +1,112 @@
+"""From a decision's prompt to its child: gets the reply, and applies it."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from evo2.errors import Evo2Error, OutOfBudget, Refused, Rejected
+from evo2.evolver.memorising import Memorising
+from evo2.evolver.merge import merge
+from evo2.evolver.replies import interpret
+from evo2.harness import Harness
+from evo2.hashing import digest, fraction
+from evo2.ledger.records import Decision
+from evo2.models.model import Reply
+from evo2.search.briefing import Briefing, Question
+
+CONTINUATIONS = 2  # of a reply that the token limit cut off
+
+
+class Editing:
+    def __init__(self, briefing: Briefing) -> None:
+        self.briefing, self.evolver, self.tree = briefing, briefing.evolver, briefing.tree
+        self.ledger = self.tree.ledger
+
+    @cached_property
+    def memorising(self) -> Memorising:
+        tasks = self.tree.evaluator.tasks
+        return Memorising(tasks.by_id[id] for id in tasks.search)
+
+    def pose(self, decision: Decision, question: Question) -> None:
+        decision.request = self.ledger.add_request(question.request)
+        decision.unit = [question.unit.file, question.unit.name] if question.unit else None
+        decision.donors = [donor.child for donor in question.donors if donor.child]
+        decision.shown = question.shown
+
+    async def edit(self, decision: Decision, rebase: bool, salvage: bool) -> None:
+        """With `rebase`, an edit moves to a harness that took the lead while it was written."""
+        leader = self.tree.ranked()[0]
+        reply = await self._call(decision)
+        if salvage and not decision.unit:
+            reply = await self._continued(decision, reply)
+        decision.weights = self.evolver.author(reply)
+        decision.reply, decision.finish_reason = reply.text, reply.finish_reason
+        decision.tokens, decision.token_ids = reply.tokens, reply.token_ids
+        newcomer = self.tree.ranked()[0]
+        try:
+            self._apply(decision, newcomer if rebase and newcomer != leader else None, salvage)
+        except Refused as refused:
+            decision.refusal = str(refused)
+        self.ledger.save(decision)
+
+    def adopt(self, decision: Decision, child: Harness) -> None:
+        decision.diff = self.ledger.harness(decision.parent).diff(child)
+        if self.ledger.has(child):
+            decision.refusal = "duplicate: this harness has been tried"
+            return
+        try:
+            self.briefing.check(child)
+        except Evo2Error:
+            decision.refusal = "the harness would be too long or too bare to edit again"
+            return
+        decision.child = child.id
+        self.ledger.add_harness(child)
+
+    async def _call(self, decision: Decision) -> Reply:
+        request, count = self.ledger.request(decision.request), self.evolver.model.count
+        if self.evolver.in_process:
+            request["seed"] = int(fraction(self.tree.settings.seed, decision.id) * 2**31)
+        if self.evolver.settings.kind == "inbox":
+            request["decision"] = decision.id
+        key = digest(decision.stage, decision.id, decision.request)
+        try:
+            return (await self.evolver.gateway.call(key, request))[0]
+        except Rejected as rejected:  # usually, the context is shorter than we were told
+            self.evolver.squeeze(count(request))
+            question = await self.briefing.again(decision, self.tree.dice())
+            if count(question.request) >= count(request):
+                raise Evo2Error(
+                    f"The evolver rejects even the shortest prompt: {rejected}"
+                ) from None
+            self.pose(decision, question)
+            self.ledger.save(decision)
+            return await self._call(decision)
+
+    async def _continued(self, decision: Decision, reply: Reply) -> Reply:
+        for _ in range(CONTINUATIONS):
+            if reply.finish_reason != "length" or not reply.text.strip():
+                break
+            kept, request = self.evolver.continuation(self.ledger.request(decision.request), reply)
+            try:
+                key = digest(decision.stage, decision.id, request)
+                rest, _ = await self.evolver.gateway.call(key, request)
+            except (Rejected, OutOfBudget):
+                break
+            message = {"role": "assistant", "content": kept + rest.text}
+            earlier = reply.tokens + rest.prompt_tokens
+            reply = replace(rest, message=message, prompt_tokens=earlier, token_ids=None)
+        return reply
+
+    def _apply(self, decision: Decision, newcomer: str | None, salvage: bool) -> None:
+        parent = self.ledger.harness(decision.parent)
+        donors = [self.ledger.harness(donor) for donor in decision.donors]
+        decision.action, child, donor = interpret(decision, parent, donors, salvage)
+        if child is None:
+            decision.gain = decision.label = 0.0
+            return
+        decision.diff, decision.donor = parent.diff(child), donor.id if donor else None
+        self.memorising.check(parent, child, decision.shown)
+        if newcomer and (moved := merge(parent, self.ledger.harness(newcomer), child)):
+            if moved.id != newcomer:
+                decision.parent = newcomer
+            child = moved
+        self.adopt(decision, child)
