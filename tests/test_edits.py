@@ -54,6 +54,10 @@ def test_every_form_gives_the_same_child(reply):
     ("reply", "reason"),
     [
         ("It could be better.", "no edit"),
+        ("```diff\n-LEVEL = 1\n+LEVEL = 5\n```\nhurt, so:\n```python\nLEVEL = x\n```", "undefined"),
+        ("```\n<<<<<<< SEARCH\nLEVEL = 1\n=======\n```\nLEVEL = 2", "truncated"),
+        ("```\n<<<<<<< SEARCH\nLEVEL = 1\n=======\nLEVEL = 2\n```\nx\n```\n```", "truncated"),
+        pytest.param("```python\n" * 50_000, "fences", id="a loop"),
         (f"<think>\n{RAISED}</think>\nI am not sure.", "no edit"),
         (f"<think>\n{RAISED}", "no edit"),
         (RAISED + block("LEVL = 7", "x = 1"), "does not match"),
@@ -205,6 +209,7 @@ RETURN = 'return model(f"level {LEVEL}: {task.input}")'
     [
         f"```diff\n--- a/harness.py\n+++ b/harness.py\n@@ -9,1 +9,2 @@\n def solve(task, model):\n"
         f"-    {RETURN}\n+    if task:\n+        return 1\n```",
+        f"--- harness.py\n+++ harness.py\n@@\n-    {RETURN}\n+    if task:\n+        return 1\n",
         f"```diff\n-{RETURN}\n+if task:\n+    return 1\n```",
         f"harness.py\n```python\n<<<<<<< SEARCH\n    {RETURN}\n=======\n"
         "    if task:\n        return 1\n```",
@@ -247,6 +252,7 @@ TASKS = [
     [
         ("Say: The week before 9 June, 2023.", "the answer 'the week before"),
         ("what does Bo play at the weekend", "the input"),
+        ("Example:\nWhat does Bo play at the weekend?\nok", "the input"),
         ("conv-26/3", "the id"),
         ("Lisbon or cello", "'lisbon' and the answer 'cello'"),
         ("Name a city, such as Lisbon.", None),

@@ -105,3 +105,26 @@ def test_any_change_of_a_text_can_be_written_as_a_reply(old, new):
         for name, lines in (("old", old), ("new", new))
     )
     assert reply_for(parent, child, "Why.")
+
+
+def test_tasks_that_once_lay_beside_the_harness_reach_no_prompt(project, git, commit):
+    (project.folder / "copy.txt").write_text("SECRET")
+    (project.folder / "harness/harness.py").unlink()
+    commit("Start", SEED, ".")
+    commit("Raise the level", SEED.replace("= 1", "= 2"), ".")
+    git("mv", "harness.py", "harness/harness.py")
+    commit("Move")
+    evo2.import_git(project.recipe, out=project.out)
+    with open_ledger(project.out) as ledger:
+        files = {name for id in ledger.harness_ids() for name in ledger.harness(id).files}
+    assert files == {"harness.py"} and decisions(project.out)[0].label > 0
+
+
+def test_deleting_a_file_is_scored(project, git, commit):
+    project.harness("LEVEL = 1\n", "cap.py")
+    capped = "LEVEL = 4\ntry:\n    from cap import LEVEL\nexcept ImportError:\n    pass"
+    commit("Start", SEED.replace("LEVEL = 1", capped))
+    git("rm", "-q", "harness/cap.py")
+    commit("Lift the cap")
+    evo2.import_git(project.recipe, out=project.out)
+    assert decisions(project.out)[0].label > 0

@@ -9,7 +9,7 @@ from scripted import EVO2, block, cli, decisions, wait_until
 import evo2
 from evo2.errors import Evo2Error
 
-SETTINGS = "evolver.kind=inbox", "search.concurrency=16", "budget.proposals=3"
+SETTINGS = "evolver.kind=inbox", "search.concurrency=16", "budget={proposals: 3, tokens: 100000}"
 
 
 @contextmanager
@@ -86,3 +86,11 @@ def test_hours_end_the_wait_and_other_runs_take_no_replies(project):
     evo2.search(project.recipe, out=project.folder / "other")
     with pytest.raises(Evo2Error, match="kind=inbox"):
         evo2.ask(project.folder / "other")
+
+
+def test_replies_are_taken_in_any_order(project):
+    with searching(project):
+        prompts(project, 2)
+        evo2.tell(project.out, reply(project, "2.reply.md", "Nothing."), author="a model")
+        wait_until(lambda: decisions(project.out)[1].done)
+    assert decisions(project.out)[0].reply is None

@@ -2,46 +2,49 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from evo2.errors import Refused
 from evo2.harness import Harness
 from evo2.tasks.task import Task
 
-LONG = 20  # characters of an input or an answer that no edit holds by chance
-SHORT = 3  # fewer prove nothing
+LONG = 20  # characters that an edit seldom holds by chance
+SHORT = 5  # fewer prove nothing
 COMMON = 3  # tasks that share a text, which makes it a label or a formula
 
 
 def _words(text: object) -> str:
-    return " ".join(re.findall(r"\w+", str(text).casefold()))
+    """Without case, punctuation, or the escapes that a string literal adds."""
+    return " ".join(re.findall(r"\w+", re.sub(r"\\[nrt]", " ", str(text)).casefold()))
+
+
+def _parts(task: Task) -> Iterator[tuple[str, str]]:
+    if not re.fullmatch(r"\d+|[^\W\d]+", id := _words(task.id)):
+        yield "id", id
+    yield "input", _words(task.input)
+    lines = task.input.strip().split("\n")
+    for line in {lines[0], lines[-1]} if len(lines) > 1 else ():
+        yield "line", _words(line)
+    for answer in task.answer if isinstance(task.answer, list) else [task.answer or ""]:
+        yield "answer", _words(answer)
 
 
 class Memorising:
     def __init__(self, tasks: Iterable[Task]) -> None:
-        self.parts: list[tuple[str, str, str]] = []  # task, which part of it, and its words
-        for task in tasks:
-            answers = task.answer if isinstance(task.answer, list) else [task.answer or ""]
-            named = [("id", task.id), ("input", task.input), *(("answer", a) for a in answers)]
-            self.parts += [(task.id, name, _words(text)) for name, text in named]
-        counts = Counter(words for _, _, words in self.parts)
-        self.parts = [
-            (task, name, words)
-            for task, name, words in self.parts
-            if len(words) >= SHORT and counts[words] < COMMON
-            if not (name == "id" and (words.isdecimal() or words.isalpha()))
-        ]
+        parts = [(task.id, kind, words) for task in tasks for kind, words in _parts(task)]
+        counts = Counter(words for _, words in {(task, words) for task, _, words in parts})
+        self.parts = [part for part in parts if len(part[2]) >= SHORT and counts[part[2]] < COMMON]
 
     def check(self, parent: Harness, child: Harness, shown: Collection[str]) -> None:
-        """One long text is enough. Short ones count if two of the shown tasks have them."""
+        """A text is suspect if it is long or was shown. It takes two, unless one is both."""
         before, after = (f" {_words(' '.join(h.texts.values()))} " for h in (parent, child))
-        vocabulary, found = set(after.split()), {}
-        for task, name, words in self.parts:
-            telling = len(words) >= (LONG if name != "id" else 2 * SHORT)
-            possible = (telling or task in shown) and words.rpartition(" ")[2] in vocabulary
-            if possible and f" {words} " in after and f" {words} " not in before:
-                found[task] = f"the {name} '{words:.60}'"
-                if telling or len(found) > 1:
+        vocabulary, found = set(after.split()), dict[str, str]()
+        for task, kind, words in self.parts:
+            long = len(words) >= LONG or (kind == "id" and len(words) > SHORT)
+            suspect = (long or task in shown) and words.rpartition(" ")[2] in vocabulary
+            if suspect and f" {words} " in after and f" {words} " not in before:
+                found[task] = f"the {kind} '{words:.60}'"
+                if len(set(found.values())) > 1 or (long and (task in shown or kind == "input")):
                     raise Refused(
                         f"memorising: the edit copies {' and '.join(found.values())} from the "
                         "search tasks, which will not help on others"

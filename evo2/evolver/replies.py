@@ -12,6 +12,8 @@ from evo2.ledger.records import Action, Decision
 from evo2.runtime.chat import TAG, strip_reasoning
 
 MAX_REPLY = 2**20  # characters
+MAX_FENCES = 400
+FENCES = re.compile(r"(?m)^(?:```|<<<<<)")
 ACTION = re.compile(
     r"(?im)^[-*`#> ]*(?:(?:action|decision)[*` ]*:[*` ]*(keep|revise|graft)\b[^\d\n]{0,20}(\d{0,3})"
     r"|(keep)[*`. ]*$)"
@@ -37,6 +39,8 @@ def interpret(
         raise Refused("truncated: the reply hit the token limit")
     if len(reply) > MAX_REPLY:
         raise Refused(f"the reply is over {MAX_REPLY} characters")
+    if len(FENCES.findall(reply)) > MAX_FENCES:
+        raise Refused(f"the reply has over {MAX_FENCES} fences and SEARCH blocks")
     if decision.unit:
         return _one_unit(decision, parent, donors)
     reply = _without_reasoning(reply)

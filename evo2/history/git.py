@@ -19,7 +19,9 @@ class Commit(NamedTuple):
 
 
 class Repository:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, private: list[Path]) -> None:
+        """`private` files hold answers, so no version includes them."""
+        self.private, self.today = private, Harness.read(folder).files.keys()
         self.top = folder
         self.top = Path(self._text("rev-parse", "--show-toplevel").removesuffix("\n"))
         self.blob = lru_cache(MAX_FILES)(lambda name: self._git("cat-file", "blob", name))
@@ -41,11 +43,17 @@ class Repository:
                 for about, path in (line.split("\t", 1) for line in listing.split("\0")[:-1])
             }
             if "harness.py" in entries:
-                return self._read(entries)
+                return self._read({k: v for k, v in entries.items() if self._belongs(folder, k)})
         raise Refused("it has no harness.py")
 
+    def _belongs(self, folder: str, name: str) -> bool:
+        """A harness may once have shared its folder with the tasks, and with copies of them."""
+        shared = any(path.is_relative_to(self.top / folder) for path in self.private)
+        named = any(path.name == Path(name).name for path in self.private)
+        hidden = any(map(is_ignored, name.split("/")))
+        return name in self.today or not (shared or named or hidden)
+
     def _read(self, entries: dict[str, list[str]]) -> Harness:
-        entries = {k: v for k, v in entries.items() if not any(map(is_ignored, k.split("/")))}
         if any(mode == LINK or kind != "blob" for mode, kind, _, _ in entries.values()):
             raise Refused("it holds a link or a submodule")
         if len(entries) > MAX_FILES or sum(int(entry[3]) for entry in entries.values()) > MAX_BYTES:

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from evo2.errors import Broken, Evo2Error, OutOfBudget, Refused, TooLong
-from evo2.evolver.edits import checked
 from evo2.history.git import Commit, Repository
 from evo2.history.replies import reply_for
 from evo2.ledger.ledger import open_ledger
@@ -27,7 +26,9 @@ async def import_git(recipe: Recipe, out: Path) -> None:
     """The oldest version that runs is the seed. No evolver is called."""
     evolver = recipe.evolver or Evolver(kind="inbox")
     job = Job.read(recipe.model_copy(update={"evolver": evolver}), out)
-    repository = Repository(recipe.harness)
+    repository = Repository(
+        recipe.harness, [path for path in (recipe.tasks.path, job.grader) if path]
+    )
     commits = repository.commits()
     with open_ledger(out, write=True) as ledger:
         if ledger.get("plan", {"stages": [STAGE]})["stages"] != [STAGE]:
@@ -42,7 +43,7 @@ async def import_git(recipe: Recipe, out: Path) -> None:
                 ledger.set("stages", {})
                 async with open_evaluator(job, ledger) as evaluator:
                     tree = Tree(evaluator, recipe.search)
-                    work = partial(_import, tree, evolver, repository, commits[number + 1 :])
+                    work = partial(_import, tree, evolver, repository, commits[number:])
                     return await run_stage(evaluator.budget, out, STAGE, work)
             except (Refused, Broken) as reason:
                 _report(commit, str(reason))
@@ -54,10 +55,10 @@ async def _import(
 ) -> Ending:
     silent = evolver.model_copy(update={"kind": "inbox", "edits": "free"})
     async with open_evolver(silent, tree.evaluator.budget, 1) as prompter:
-        importer = Importer(Search(tree, prompter), repository)
+        importer = Importer(Search(tree, prompter), repository, commits[0])
         await importer.search.racing.baseline(tree.settings.panel)
         with suppress(OutOfBudget):
-            for commit in commits:
+            for commit in commits[1:]:
                 await importer.take(commit)
     made = tree.ledger.decisions("done")
     labels = [decision.label for decision in made if decision.label is not None]
@@ -75,15 +76,16 @@ def _report(commit: Commit, reason: str) -> None:
 
 
 class Importer:
-    def __init__(self, search: Search, repository: Repository) -> None:
+    def __init__(self, search: Search, repository: Repository, first: Commit) -> None:
         self.search, self.repository = search, repository
         self.tree, self.ledger = search.tree, search.ledger
         self.panel = search.racing.panel(self.tree.seed)
         self.stored = {d.weights.split()[1]: d for d in self.tree.stored("1")}
-        self.nodes: dict[str, str] = {}  # for each commit: its harness, or the last that ran
+        # For each commit: its harness, or else its last ancestor's that ran.
+        self.nodes: dict[str, str | None] = {first.sha: self.tree.seed}
 
     async def take(self, commit: Commit) -> None:
-        parent = self.nodes.get(commit.parents[0] if commit.parents else "", self.tree.seed)
+        parent = next(filter(None, map(self.nodes.get, commit.parents)), None)
         decision = self.stored.get(commit.sha) or self._enter(commit, parent)
         if not decision.done:
             if decision.child:
@@ -97,24 +99,30 @@ class Importer:
             if not self.tree.crashed(own := self.repository.harness(commit.sha).id):
                 self.nodes[commit.sha] = own
 
-    def _enter(self, commit: Commit, parent: str) -> Decision:
+    def _enter(self, commit: Commit, parent: str | None) -> Decision:
         """A merge only joins edits that are scored on their branches, so it teaches nothing."""
-        merges, editing = len(commit.parents) > 1, self.search.editing
-        decision = Decision("merger" if merges else "proposer", STAGE, parent)
-        decision.weights, decision.siblings = (
-            f"git {commit.sha} {commit.author}",
-            self.tree.size + 1,
+        merges, number = len(commit.parents) > 1, self.tree.size + 1
+        decision = Decision(
+            "merger" if merges else "proposer", STAGE, parent or "", siblings=number
         )
+        decision.weights = f"git {commit.sha} {commit.author}"
         try:
-            before = self.ledger.harness(parent)
-            child = checked(before, self.repository.harness(commit.sha))
-            editing.pose(decision, self.search.briefing.propose(parent, self.tree.dice()))
-            editing.adopt(decision, child)
-            decision.action, decision.shown = "graft" if merges else "edit", []
-            if decision.child and not merges:
+            if parent is None:
+                raise Refused("it does not descend from the oldest version that runs")
+            before, child = self.ledger.harness(parent), self.repository.harness(commit.sha)
+            if self.ledger.has(child):
+                raise Refused("its harness is the same as an earlier commit's")
+            decision.action, decision.child = "graft" if merges else "edit", child.id
+            decision.diff = before.diff(child)
+            self.ledger.add_harness(child)
+            if not merges:
+                question = self.search.briefing.propose(parent, self.tree.dice())
+                decision.request = self.ledger.add_request(question.request)
                 decision.reply = reply_for(before, child, commit.message)
-        except (Refused, TooLong) as refused:
+        except Refused as refused:
             decision.refusal = str(refused)
+        except TooLong as reason:
+            log.warning(f"{commit.sha[:8]} is scored, but gives no example. {reason}")
         self.tree.add(decision)
         return decision
 

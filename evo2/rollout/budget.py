@@ -76,8 +76,8 @@ class Budget:
         return granted
 
     @asynccontextmanager
-    async def reserve(self, role: str) -> AsyncIterator[None]:
-        while role not in self.observed and self._could_overrun(self.in_flight[role]):
+    async def reserve(self, role: str, cautious: bool) -> AsyncIterator[None]:
+        while cautious and role not in self.observed and self._could_overrun(self.in_flight[role]):
             await asyncio.sleep(0.01)
         self.check(role)
         self.in_flight[role] += 1

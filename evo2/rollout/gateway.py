@@ -55,6 +55,7 @@ class Gateway:
         self.slots = asyncio.Semaphore(concurrency)
         self.calls: Shared[Reply] = Shared()
         self.quiet_until = 0.0
+        self.cautious = True  # whether calls wait for the first to show the price
         self.answered = f"{role} {model.weights} answered"  # names its last good request
 
     async def call(self, key: str, request: Request) -> tuple[Reply, bool]:
@@ -65,7 +66,7 @@ class Gateway:
         return await self.calls.run(key, lambda: self._pay(key, request)), not joined
 
     async def _pay(self, key: str, request: Request) -> Reply:
-        async with self.slots, self.budget.reserve(self.role):
+        async with self.slots, self.budget.reserve(self.role, self.cautious):
             try:
                 reply = await self._insist(request)
             except Rejected as rejected:
