@@ -16,7 +16,8 @@ from evo2.rollout.budget import Amounts, Budget
 
 log = logging.getLogger("evo2")
 WEIGHTS = {"search": 8, "sft": 1, "grpo": 3}  # SFT takes only time
-FOR_CONFIRMING = 0.04
+# More of the hours, since a search's last calls end after its share does.
+FOR_CONFIRMING = {"tokens": 0.04, "usd": 0.04, "hours": 0.08, "proposals": 0}
 UNFINISHED = "unfinished"  # in a checkpoint's folder: the trainer's state, until the stage ends
 
 
@@ -34,9 +35,9 @@ def shares(plan: list[str], stage: str) -> Amounts | None:
         kinds = [name.split()[0] for name in plan]
         weights = [WEIGHTS.get(kind, 0) * (kind != "sft" or unit == "hours") for kind in kinds]
         reached = sum(weights[: plan.index(stage) + 1]) / sum(weights)
-        return reached * (1 - FOR_CONFIRMING * (stage != "confirm" and unit != "proposals"))
+        return reached * (1 - FOR_CONFIRMING[unit] * (stage != "confirm"))
 
-    return {unit: share(unit) for unit in ("tokens", "usd", "hours", "proposals")}
+    return {unit: share(unit) for unit in FOR_CONFIRMING}
 
 
 def stages_left(ledger: Ledger, recipe: Recipe, plan: list[str]) -> list[str]:
