@@ -12,6 +12,7 @@ from typing import Any
 from evo2.search.tree import Tree
 
 TICK = 0.01  # seconds
+QUEUE = 1.2  # calls in flight for each slot, so that a freed one is taken at once
 ROLLOUTS = 8  # in a usual decision
 GENERATIONS = 5  # that a search should have at least
 
@@ -44,7 +45,7 @@ class Pacing:
             return width < (self.fixed or 1)
         calls = self.budget.in_flight
         backlog = len(self.evaluator.rollouts.tasks) - calls["executor"]
-        if calls.total() >= self.evaluator.concurrency or backlog >= 2 * self.cores:
+        if calls.total() >= QUEUE * self.evaluator.concurrency or backlog >= 2 * self.cores:
             return False
         if "evolver" not in self.budget.observed and width > calls["evolver"]:
             return False  # a step is waiting to learn the evolver's price
