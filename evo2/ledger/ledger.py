@@ -51,6 +51,7 @@ def open_ledger(folder: Path | None, *, write: bool = False) -> Iterator["Ledger
             if write:
                 db.execute("PRAGMA journal_mode = TRUNCATE")  # WAL is unsafe on a network disk
                 db.execute("PRAGMA cache_spill = OFF")  # which would lock readers out
+                db.execute("PRAGMA cache_size = -131072")  # KiB: the indexes of a million rollouts
                 for number in range(version + 1, FORMAT + 1):
                     script = (FORMATS / f"{number}.sql").read_text()
                     db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")

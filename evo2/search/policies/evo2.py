@@ -117,8 +117,10 @@ class Evo2(Policy):
             tasks = decision.shown[:SHOWN]
             if not set(tasks) & set(known):  # to see whether the child replays its parent
                 tasks += self._most_telling(known, decision, rng)[:1]
-            more = self._most_telling([t for t in self._pool() if t not in tasks], decision, rng)
-            return tasks + more[: max(LAP - len(tasks), 0)]
+            others = (
+                [task for task in self._pool() if task not in tasks] if len(tasks) < LAP else []
+            )
+            return tasks + self._most_telling(others, decision, rng)[: LAP - len(tasks)]
         if decision.paired:  # any task may show the difference, and the parent's are free
             size = LAP if decision.rollout_tokens else min(len(raced), LONGEST_LAP)
             spared = {trial.task for trial in self.racing.panel(decision.parent)}
