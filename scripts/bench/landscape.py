@@ -20,7 +20,7 @@ PROBIT = NormalDist().cdf
 TASK, GROUP, ON_TASK = 1.0, 0.4, 0.15  # standard deviations
 
 
-@dataclass(unsafe_hash=True)
+@dataclass
 class Landscape:
     seed: int
     tasks: int = 200

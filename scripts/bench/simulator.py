@@ -119,7 +119,7 @@ def project(folder, rows, url="http://simulated", evolver="evolver"):
     return folder / "recipe.yaml"
 
 
-def simulate(world, *settings, latency=0.0, slots=32, out=None):
+def simulate(world, *settings, latency=0.0, slots=32):
     """The run's status, with the winner's tactics and the endpoint's utilisation."""
     endpoint = Endpoint(world, latency, slots)
 
@@ -133,7 +133,7 @@ def simulate(world, *settings, latency=0.0, slots=32, out=None):
         stack.enter_context(patch("evo2.search.setup.open_model", endpoint.open))
         if hasattr(world, "grade"):
             stack.enter_context(patch.dict(table.GRADERS, exact=(world.grade, "")))
-        out, recipe = out or folder / "run", load_recipe(project(folder, world.rows), settings)
+        out, recipe = folder / "run", load_recipe(project(folder, world.rows), settings)
         runner = stack.enter_context(asyncio.Runner(loop_factory=Clock))
         runner.run(coevolve(recipe, out, train=False))
         status, seconds = evo2.status(out), runner.get_loop().time()

@@ -11,6 +11,8 @@ from evo2.search.racing import Racing
 class Archive(Policy):
     """By default a child runs the whole suite, which has `search.race` tasks."""
 
+    gate = 0.0  # the score on the first ten tasks that earns the rest
+
     def __init__(self, racing: Racing) -> None:
         super().__init__(racing)
         self.suite = racing.tasks[: self.settings.race]
@@ -30,15 +32,11 @@ class Archive(Policy):
         return fmean(self.scores(node).values() or [0])
 
     async def race(self, decision: Decision) -> bool:
-        return await self.staged(decision, 0)
-
-    async def staged(self, decision: Decision, gate: float) -> bool:
-        """Ten tasks, then the rest if the child scored at least `gate`."""
         assert decision.child
         await self.run(decision, self.suite[:10])
         if self.tree.crashed(decision.child):
             return False
-        if self.accuracy(decision.child) >= gate:
+        if self.accuracy(decision.child) >= self.gate:
             await self.run(decision, self.suite)
         return self.keep(decision)
 

@@ -1,15 +1,15 @@
-"""The Darwin Gödel Machine (Zhang et al., 2025): favour high scores and few children."""
+"""The Darwin Gödel Machine: favour high scores and few children."""
 
 import random
 from collections import Counter
 from math import exp
 
-from evo2.ledger.records import Decision
 from evo2.search.policies.archive import Archive
 
 
 class Dgm(Archive):
     width = 2
+    gate = 0.4
 
     def parent(self, rng: random.Random) -> str:
         children = Counter(decision.parent for decision in self.made.values())
@@ -18,6 +18,3 @@ class Dgm(Archive):
             for node in self.nodes
         ]
         return rng.choices(self.nodes, weights)[0]
-
-    async def race(self, decision: Decision) -> bool:
-        return await self.staged(decision, gate=0.4)

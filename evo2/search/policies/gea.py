@@ -1,4 +1,4 @@
-"""Group-Evolving Agents (Weng et al., 2026): edit the two harnesses that are best and most
+"""Group-Evolving Agents: edit the two harnesses that are best and most
 unlike the others, and show each the other's failures too."""
 
 import random
@@ -6,7 +6,6 @@ from itertools import zip_longest
 
 import numpy as np
 
-from evo2.ledger.records import Decision
 from evo2.search.policies.archive import Archive
 from evo2.search.policies.policy import Failure
 
@@ -15,6 +14,7 @@ NEIGHBOURS = 4
 
 class Gea(Archive):
     width = 2
+    gate = 0.1
     turn = 0
 
     def parent(self, rng: random.Random) -> str:
@@ -26,9 +26,6 @@ class Gea(Archive):
         theirs = super().failures(partner, rng) if partner else []
         in_turns = zip_longest(super().failures(parent, rng), theirs)
         return [failure for both in in_turns for failure in both if failure]
-
-    async def race(self, decision: Decision) -> bool:
-        return await self.staged(decision, gate=0.1)
 
     def _group(self) -> list[str]:
         if len(nodes := self.nodes) <= 2:

@@ -1,4 +1,4 @@
-"""The Huxley-Gödel Machine (Wang et al., 2025): edit where a whole clade does well, and give
+"""The Huxley-Gödel Machine: edit where a whole clade does well, and give
 single rollouts to the nodes that may be best."""
 
 import random

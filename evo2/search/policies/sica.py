@@ -1,4 +1,4 @@
-"""SICA (Robeyns et al., 2025): edit the newest harness that is not clearly worse than the best."""
+"""SICA: edit the newest harness that is not clearly worse than the best."""
 
 import random
 from math import sqrt
