@@ -3,7 +3,8 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -46,11 +47,19 @@ class Tasks(Section):
     path: Path | None = None
     grader: str | None = None  # table only: exact, f1, numeric or FILE.py:FUNCTION
     description: str = ""
-    test: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    test: float | Literal["official"] = 0.2
     per_group: PositiveInt | None = None
     categories: list[Literal[1, 2, 3, 4, 5]] = [1, 2, 3, 4]  # locomo only
     conversations: PositiveInt = 80  # synthetic only
     seed: int = 0  # synthetic only
+
+    @field_validator("test", mode="wrap")
+    @classmethod
+    def be_a_share(cls, given: Any, parse: Callable[[Any], Any]) -> Any:
+        with suppress(ValidationError):
+            if (test := parse(given)) == "official" or 0 <= test < 1:
+                return test
+        raise ValueError("must be a share from 0 to less than 1, or official")
 
     @model_validator(mode="after")
     def fit_the_format(self) -> Self:

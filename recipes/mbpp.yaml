@@ -2,7 +2,7 @@
 #   evo2 search mbpp --out runs/mbpp tasks.path=sanitized-mbpp.json \
 #     executor.model=NAME evolver.model=NAME
 harness: ../harnesses/code
-tasks: {format: mbpp, test: 0.3}
+tasks: {format: mbpp, test: official}
 executor: {model: my-model, base_url: "http://localhost:8000/v1"}
 evolver: {model: my-model, base_url: "http://localhost:8000/v1"}
 limits: {seconds: 60, calls: 10}

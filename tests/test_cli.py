@@ -30,7 +30,7 @@ def assert_one_message(done, message):
         ("search.concurency=4", "did you mean 'concurrency'"),
         ("bugdet.tokens=4", "did you mean 'budget'"),
         ("search.seed", "write key=value"),
-        ("tasks.test=1.5", "tasks.test: Input should be less than 1"),
+        ("tasks.test=1.5", "tasks.test: must be a share from 0 to less than 1"),
         ("tasks.path=missing.jsonl", "missing.jsonl does not exist"),
         ("tasks.grader=exakt", "Choose exact, f1, numeric"),
         ("harness=nowhere", "No harness.py"),

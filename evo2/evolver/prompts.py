@@ -37,6 +37,12 @@ class Case(NamedTuple):
     foreign: bool = False  # another harness's
 
 
+class Standing(NamedTuple):
+    tasks: int
+    score: float
+    tokens: float
+
+
 @dataclass
 class Brief:
     """All that a prompt may show."""
@@ -47,6 +53,9 @@ class Brief:
     can_prefill: bool  # the executor
     cases: list[Case]
     tried: list[Decision]
+    standing: Standing | None = None
+    sample: list[tuple[str, float]] = field(default_factory=list)  # inputs and scores
+    elsewhere: list[Decision] = field(default_factory=list)  # edits of other harnesses
     donors: list[Decision] = field(default_factory=list)
     subject: Decision | None = None  # the edit to reflect on
     flips: list[tuple[str, Pair]] = field(default_factory=list)  # with the tasks' inputs
@@ -54,17 +63,17 @@ class Brief:
     unit: Unit | None = None
     hint: Trace | None = None  # a failure to show beside the unit
     cost: float = 0  # see search.cost
+    executor: str = ""  # its name
+    context: str = ""  # a sample of one task's
 
 
 def prompts(brief: Brief) -> Iterator[Request]:
     """The same prompt in less and less detail."""
     template = TEMPLATES.get_template("unit.j2" if brief.unit else "free.j2")
     for width, calls, items in DETAIL[2:] if brief.unit else DETAIL:
-        lists: dict[str, Any] = {
-            "cases": brief.cases[:items],
-            "tried": brief.tried[::-1][:items][::-1],
-        }
-        lists["flips"] = brief.flips[:items]
+        lists = {name: getattr(brief, name)[:items] for name in ("cases", "flips", "sample")}
+        for name in ("tried", "elsewhere"):  # the latest
+            lists[name] = getattr(brief, name)[::-1][:items][::-1]
         text = template.render(vars(brief) | lists, width=width, calls=calls).strip()
         text = text.encode(errors="replace").decode()
         request: Request = {"messages": [{"role": "user", "content": text}]}
@@ -83,7 +92,8 @@ def _head(unit: Unit, trace: Trace | None) -> str:
     above, _, last = unit.head.rpartition("\n")
     if unit.name != "solve" or last.strip() != "return" or not trace or trace.error:
         return unit.head
-    if (expected := trace.feedback.removeprefix(EXPECTED)) != trace.feedback:
+    if trace.feedback.startswith(EXPECTED):
+        expected = trace.feedback.removeprefix(EXPECTED).partition("\n")[0]
         hint = f"returned {trace.answer!r:.200}, should be {expected!r:.200}"
     else:
         hint = f"returned {trace.answer!r:.200}: {trace.feedback!r:.200}"
@@ -91,8 +101,8 @@ def _head(unit: Unit, trace: Trace | None) -> str:
 
 
 @jinja2.pass_context
-def short(context: Any, text: str) -> str:
-    half = context["width"] // 2
+def short(context: Any, text: str, widths: float = 1) -> str:
+    half = int(widths * context["width"]) // 2
     return text if len(text) <= 2 * half + 20 else f"{text[:half]} [...] {text[-half:]}"
 
 
@@ -105,9 +115,14 @@ def outcome(decision: Decision) -> str:
     return f"Gain {decision.gain or 0:+.3f} on {len(pairs)} tasks: {better} better, {worse} worse."
 
 
-def hypothesis(decision: Decision) -> str:
+@jinja2.pass_context
+def hypothesis(context: Any, decision: Decision) -> str:
     stated = HYPOTHESIS.findall(decision.reply or "")
-    return f"Hypothesis: {stated[-1]:.300}\n" if stated else ""
+    return f"Hypothesis: {short(context, stated[-1], 0.4)}\n" if stated else ""
+
+
+def line(text: str) -> str:
+    return " ".join(text[:400].split())[:120]
 
 
 def sent(call: dict[str, Any]) -> str:
@@ -131,5 +146,5 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.globals["python"] = "{}.{}".format(*sys.version_info)
 TEMPLATES.filters |= {
-    f.__name__: f for f in (short, fenced, changed_lines, outcome, hypothesis, sent, received)
+    f.__name__: f for f in (short, line, fenced, changed_lines, outcome, hypothesis, sent, received)
 }

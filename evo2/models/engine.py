@@ -10,7 +10,6 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -190,18 +189,6 @@ def _common(first: list[int], second: list[int]) -> int:
 
 def _adds_little(sequence: Sequence, other: Sequence) -> bool:
     return len(sequence.prompt) - _common(sequence.prompt, other.prompt) <= WORTH_WAITING
-
-
-def speed_up_on_cpu(model: Any) -> None:
-    """With few rows, as in decoding, BLAS is up to twice as fast with the weights on the left."""
-
-    def forward(weight: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-        product = weight @ rows.reshape(-1, rows.shape[-1]).T
-        return product.T.contiguous().view(*rows.shape[:-1], -1)
-
-    for layer in model.modules():
-        if type(layer) is torch.nn.Linear and layer.bias is None and layer.weight.is_cpu:
-            layer.forward = partial(forward, layer.weight)
 
 
 def _attend(

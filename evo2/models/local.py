@@ -14,8 +14,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from evo2 import recipe
 from evo2.errors import Evo2Error, Outage, Rejected
 from evo2.models.checkpoint import base_and_adapter, weights_name
+from evo2.models.cpu import frozen_dtype, pack
 from evo2.models.distinct import Drawn
-from evo2.models.engine import Sequence, engine_for, speed_up_on_cpu
+from evo2.models.engine import Sequence, engine_for
 from evo2.models.model import IN_PROCESS_OPTIONS, Reply, Request
 
 # All models take turns on one thread, since each step uses every core.
@@ -52,7 +53,7 @@ def load_tokenizer(settings: recipe.Model) -> Any:
 def load_weights(settings: recipe.Model, *, trainable: bool = False) -> Any:
     name, adapter = base_and_adapter(settings)
     gpu = torch.cuda.is_available()
-    dtype = torch.bfloat16 if gpu else torch.float32  # most CPUs are far slower in bfloat16
+    dtype = torch.bfloat16 if gpu else torch.float32 if trainable else frozen_dtype()
     model = transformers.AutoModelForCausalLM.from_pretrained(
         name, dtype=dtype, device_map="cuda" if gpu else None
     )
@@ -94,7 +95,7 @@ class LocalModel:
     @classmethod
     def load(cls, settings: recipe.Model) -> Self:
         tokenizer = load_tokenizer(settings)
-        speed_up_on_cpu(model := load_weights(settings))
+        pack(model := load_weights(settings))
         return cls(model, tokenizer, weights_name(settings))
 
     def reweigh(self, weights: str) -> None:

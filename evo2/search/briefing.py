@@ -1,27 +1,35 @@
 """Chooses what the evolver is shown. It reads search tasks only."""
 
 import random
+import reprlib
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
+from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from evo2.evolver.coverage import unrun
 from evo2.evolver.evolver import Evolver
-from evo2.evolver.prompts import Attempt, Brief, Case
+from evo2.evolver.prompts import HYPOTHESIS, Attempt, Brief, Case, Standing
 from evo2.evolver.units import Unit
+from evo2.evolver.variety import varied
 from evo2.harness import Harness
 from evo2.hashing import digest
 from evo2.ledger.records import Decision, Role, Trial
 from evo2.models.model import Request
 from evo2.search.policies.policy import Policy
 
+CHOICE = 3  # failures to choose from for each one shown
 TRIED = 8
 DONORS = 2
 FLIPS = 10
+SAMPLE = 12
 WATCHED = 8  # rollouts that are replayed to see which lines run
 WIN = 5  # working edits that a winning one is worth
 PRIOR_EDITS = 6
 EDIT_TOKENS = 50  # the cost of sampling a line from a cached prompt
+SHAPE = reprlib.Repr()  # shows the shape of a task's context
+SHAPE.maxlist, SHAPE.maxdict, SHAPE.maxstring, SHAPE.maxlevel = 2, 8, 100, 3
 
 
 class Question(NamedTuple):
@@ -45,12 +53,14 @@ class Briefing:
         if self.evolver.by_unit:  # the same traces for a while, so that a prefix cache holds them
             spell = self.ledger.count("decisions WHERE parent = ?", parent) // 32
             failures.sort(key=lambda failure: digest(spell, failure))
-        shown = failures[: self.evolver.settings.traces]
+        count = self.evolver.settings.traces
         cases = [
-            self._case(f.trial, f.harness)._replace(foreign=f.harness != parent) for f in shown
+            self._case(f.trial, f.harness)._replace(foreign=f.harness != parent)
+            for f in failures[: count * (1 if self.evolver.by_unit else CHOICE)]
         ]
+        cases = varied(cases, count)
         unit, hint = self._choose_unit(parent, rng) if self.evolver.by_unit else None, None
-        if unit and shown:
+        if unit and cases:
             near_misses = [f for f in failures if self.evaluator.results(f[0])[f.trial].score > 0]
             hint = self.ledger.trace(*rng.choice(near_misses or failures))
         question = self._question(parent, unit, cases=cases, hint=hint)
@@ -70,6 +80,10 @@ class Briefing:
         cases = [self._case(trial, subject.child, subject.parent) for trial in shown]
         donors = self.tree.donors(subject.child)[:DONORS]
         if not self.evolver.by_unit:
+            seen = hidden | {case.task for case in cases}
+            failed = [f for f in self.policy.failures(subject.child, rng) if f.trial.task not in seen]
+            own = [self._case(f.trial, f.harness) for f in failed if f.harness == subject.child]
+            cases += varied(own, self.evolver.settings.traces - len(cases))
             effects = await self._effects(subject, hidden)
             return self._question(subject.child, None, cases=cases, donors=donors, **effects)
         donors = [donor for donor in donors if donor.unit][:1]
@@ -108,14 +122,37 @@ class Briefing:
         tried = [d for d in tried if unit is None or d.unit == [unit.file, unit.name]]
         brief = self._brief(self.ledger.harness(parent), unit)
         brief = replace(brief, tried=tried[-TRIED:], **shown)
+        if not unit:
+            self._add_overview(brief, parent)
         role: Role = "reflector" if brief.subject else "proposer"
         tasks = list(dict.fromkeys(case.task for case in brief.cases))
         return Question(role, parent, self.evolver.prompt(brief), unit, brief.donors, tasks)
 
+    def _add_overview(self, brief: Brief, parent: str) -> None:
+        """How the harness does, with no answer given away, and what other branches have learnt."""
+        hidden, results = self._hidden(parent), self.tree.results(parent)
+        if results:
+            scores, tokens = zip(*((r.score, r.tokens) for r in results.values()), strict=True)
+            brief.standing = Standing(len(results), fmean(scores), fmean(tokens))
+        trials = [trial for trial in sorted(results) if trial.task not in hidden]
+        for trial in self.tree.dice().sample(trials, min(SAMPLE, len(trials))):
+            brief.sample.append((self.tasks.by_id[trial.task].input, results[trial].score))
+        told = {d.id for d in (*brief.tried, *brief.donors, brief.subject) if d}
+        others = (d for d in reversed(self.tree.recent) if d.done and d.race and d.id not in told)
+        stated = (d for d in others if HYPOTHESIS.search(d.reply or ""))
+        brief.elsewhere = list(islice(stated, TRIED))[::-1]
+
     def _brief(self, harness: Harness, unit: Unit | None) -> Brief:
         limits, executor = self.evaluator.sandbox.limits, self.evaluator.gateway.model
         brief = Brief(harness, self.tasks.description, limits, executor.can_prefill, [], [])
-        return replace(brief, unit=unit, cost=self.tree.settings.cost)
+        context = self.tasks.by_id[self.tasks.search[0]].context
+        return replace(
+            brief,
+            unit=unit,
+            cost=self.tree.settings.cost,
+            executor=Path(self.evaluator.gateway.settings.model).name,
+            context=SHAPE.repr(context) if context else "",
+        )
 
     def _hidden(self, parent: str) -> set[str]:
         """A trace gives its answer away, so the panel that will label the edit is not shown."""

@@ -1,5 +1,6 @@
 """LoCoMo (Maharana et al., 2024): questions about long conversations, with its authors' scoring."""
 
+import json
 import re
 from functools import lru_cache
 from statistics import fmean
@@ -15,34 +16,48 @@ from evo2.tasks.task import EXPECTED, Benchmark, Grade, Task
 
 MULTI_HOP, OPEN_DOMAIN, ADVERSARIAL = 1, 3, 5
 ABSTENTIONS = ("no information available", "not mentioned")
+EVIDENCE = 3  # turns that the feedback quotes
 stem = lru_cache(2**16)(PorterStemmer().stem)
 
 
 def load(recipe: Recipe, sandbox: Sandbox) -> Benchmark:
-    tasks = []
+    tasks, evidence = [], {}
     for sample in read_rows(task_file(recipe)):
         name, turns = sample["sample_id"], _turns(sample["conversation"])
+        context = list(turns.values())
         for number, qa in enumerate(sample["qa"]):
             if (category := qa["category"]) in recipe.tasks.categories:
                 answer = "Not mentioned" if category == ADVERSARIAL else str(qa["answer"])
-                extra = {"category": category}
-                tasks.append(Task(f"{name}/{number}", qa["question"], answer, name, turns, extra))
+                id, extra = f"{name}/{number}", {"category": category}
+                tasks.append(Task(id, qa["question"], answer, name, context, extra))
+                cited = re.findall(r"D\d+:\d+", " ".join(qa.get("evidence", [])))
+                evidence[id] = [turns[turn] for turn in cited if turn in turns][:EVIDENCE]
+
+    async def grade_and_cite(task: Task, answer: str) -> Grade:
+        """So that the evolver can tell a turn that was missed from one that was misread."""
+        score, expected = await grade(task, answer)
+        lines = [f"evidence: {json.dumps(turn, ensure_ascii=False)}" for turn in evidence[task.id]]
+        return Grade(score, "\n".join([expected, *lines]))
+
     return Benchmark(
         tasks,
-        grade,
+        grade_and_cite,
         "task.input is a question about task.context, a list of hundreds of turns with speaker, "
-        "text, date and sometimes photo. The score is word F1 against a short answer.",
+        "text, date and sometimes photo. The score is word F1 against a short answer, on "
+        "stemmed words without case, punctuation, articles or 'and'. Where the answer is a list, "
+        "each of its items is matched with the best of the reply's, split at commas.",
     )
 
 
-def _turns(conversation: dict[str, Any]) -> list[dict[str, str]]:
+def _turns(conversation: dict[str, Any]) -> dict[str, dict[str, str]]:
     sessions = [key for key in conversation if re.fullmatch(r"session_\d+", key)]
-    return [
-        {"speaker": turn["speaker"], "text": turn["text"], "date": conversation[f"{key}_date_time"]}
+    return {
+        turn.get("dia_id", f"{key}/{place}"): {"speaker": turn["speaker"], "text": turn["text"]}
+        | {"date": conversation[f"{key}_date_time"]}
         | ({"photo": turn["blip_caption"]} if turn.get("blip_caption") else {})
         for key in sorted(sessions, key=lambda key: int(key.removeprefix("session_")))
-        for turn in conversation[key]
-    ]
+        for place, turn in enumerate(conversation[key])
+    }
 
 
 def _f1(given: str, expected: str) -> float:

@@ -10,6 +10,7 @@ from evo2.tasks.python_tests import DESCRIPTION, python_grader
 from evo2.tasks.task import Benchmark, Task
 
 log = logging.getLogger("evo2")
+TEST_IDS = frozenset(map(str, range(11, 511)))
 
 
 def load(recipe: Recipe, sandbox: Sandbox) -> Benchmark:
@@ -33,4 +34,4 @@ def load(recipe: Recipe, sandbox: Sandbox) -> Benchmark:
             f"Left out MBPP tasks {', '.join(skipped)}: their tests need a class that only the "
             "reference solution defines."
         )
-    return Benchmark(tasks, python_grader(sandbox), DESCRIPTION)
+    return Benchmark(tasks, python_grader(sandbox), DESCRIPTION, test=TEST_IDS)

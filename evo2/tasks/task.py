@@ -1,10 +1,10 @@
 """The records that every format shares."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-EXPECTED = "expected: "  # starts feedback that gives the answer
+EXPECTED = "expected: "  # starts feedback whose first line gives the answer
 
 
 @dataclass(frozen=True)
@@ -33,3 +33,4 @@ class Benchmark:
     grade: Grader
     description: str  # tells the evolver what the tasks are and how they are scored
     synthetic: bool = False
+    test: Collection[str] | None = None  # the ids of its authors' test split

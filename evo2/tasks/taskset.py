@@ -37,9 +37,12 @@ class TaskSet:
             taken[task.group] += 1
             if taken[task.group] <= (settings.per_group or len(benchmark.tasks)):
                 self.by_id[task.id] = task
-        sealed = self._sealed_groups(settings.test)
-        self.test = [id for id, task in self.by_id.items() if task.group in sealed]
-        self.search = [id for id, task in self.by_id.items() if task.group not in sealed]
+        if settings.test == "official":
+            self._split_as_published(benchmark, settings.format)
+        else:
+            sealed = self._sealed_groups(settings.test)
+            self.test = [id for id, task in self.by_id.items() if task.group in sealed]
+            self.search = [id for id, task in self.by_id.items() if task.group not in sealed]
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -52,6 +55,17 @@ class TaskSet:
     def fingerprint(self) -> str:
         tasks = [(t.id, self.hashes[t.id], t.answer, t.group, t.extra) for t in self.by_id.values()]
         return digest(tasks, self.test)
+
+    def _split_as_published(self, benchmark: Benchmark, format: str) -> None:
+        """The test stays whole, so here it is the search that gives up a copy."""
+        if benchmark.test is None:
+            raise Evo2Error(f"The {format} format has no official split. Set tasks.test=0.2.")
+        self.test = [id for id in self.by_id if id in benchmark.test]
+        sealed = {self.hashes[id] for id in self.test}
+        self.search = [id for id in self.by_id if self.hashes[id] not in sealed]
+        if not (self.test and self.search):
+            side = "outside" if self.test else "in"
+            raise Evo2Error(f"No task is {side} the official test split. Set tasks.test=0.2.")
 
     def _sealed_groups(self, share: float) -> set[str]:
         if share == 0:

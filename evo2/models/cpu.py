@@ -1,0 +1,24 @@
+"""Makes a frozen model fast on a CPU."""
+
+from functools import partial
+from typing import Any
+
+import torch
+
+
+def frozen_dtype() -> torch.dtype:
+    """A CPU with no bfloat16 instructions is far slower in it."""
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+
+
+def pack(model: Any) -> None:
+    """Lay the weights out for oneDNN once, instead of at each step. They take no gradient then."""
+    onednn = torch.ops.mkldnn
+
+    def forward(weight: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> Any:
+        return onednn._linear_pointwise(rows, weight, bias, "none", [], "")
+
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and layer.weight.is_cpu:
+            packed = onednn._reorder_linear_weight(layer.weight.detach(), None)
+            layer.forward = partial(forward, packed, layer.bias)  # type: ignore[method-assign]
