@@ -79,7 +79,7 @@ async def search(recipe: Recipe, tree: Tree) -> Ending:
     settings, budget = recipe.need_evolver(), tree.evaluator.budget
     if settings.kind == "inbox":
         log.info("Get the prompts with `evo2 ask`, and hand in replies with `evo2 tell`.")
-    async with open_evolver(settings, budget, recipe.search.concurrency) as evolver:
+    async with open_evolver(settings, tree, recipe.search.concurrency) as evolver:
         await Search(tree, evolver).run()
     made = "decisions WHERE stage = ? AND reply IS NOT NULL"
     usable = tree.ledger.count(f"{made} AND refusal = ''", budget.stage)

@@ -88,6 +88,9 @@ class Model(Section):
     timeout: PositiveFloat = 600
     patience: NonNegativeFloat = 600
 
+    def usd(self, read: int, written: int) -> float:
+        return (read * self.price.input + written * self.price.output) / 1e6 if self.price else 0
+
     @field_validator("base_url")
     @classmethod
     def be_a_url(cls, url: str | None) -> str | None:
@@ -103,18 +106,47 @@ class Model(Section):
         return name
 
 
+class Limits(Section):
+    """For one rollout. Sizes are in MiB."""
+
+    seconds: PositiveFloat = 300
+    calls: PositiveInt = 100
+    tokens: PositiveInt = 1_000_000
+    memory: PositiveInt = 2048
+    disk: PositiveInt = 256
+    output: PositiveInt = 8
+    processes: PositiveInt = 128
+
+
+class AgentLimits(Limits):
+    """For one run of evolver.command. Its seconds include the time in model calls."""
+
+    seconds: PositiveFloat = 1200
+    tokens: PositiveInt = 4_000_000
+    memory: PositiveInt = 8192
+    output: PositiveInt = 64
+    processes: PositiveInt = 512
+
+
 class Evolver(Model):
     model: str = ""
-    kind: Literal["model", "random", "inbox"] = "model"
+    kind: Literal["model", "random", "inbox", "command"] = "model"
     edits: Literal["free", "unit"] | None = None  # None: unit for a small in-process model
     context: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
     traces: NonNegativeInt = 4
+    command: str = ""  # this and the next two are for the kind `command`
+    mounts: list[Path] = []
+    limits: AgentLimits = AgentLimits()
 
     @model_validator(mode="after")
-    def name_a_model(self) -> Self:
-        if self.kind == "model" and not self.model:
+    def fit_the_kind(self) -> Self:
+        if not self.model and (self.kind == "model" or (self.kind == "command" and self.base_url)):
             raise ValueError("set evolver.model")
+        if self.kind == "command" and not self.command.strip():
+            raise ValueError("set evolver.command")
+        if self.kind == "model" and self.command:
+            raise ValueError("evolver.command needs evolver.kind=command")
         return self
 
 
@@ -129,18 +161,6 @@ class Search(Section):
     siblings: PositiveInt = 1
     race: PositiveInt = 64
     panel: PositiveInt = 24
-
-
-class Limits(Section):
-    """For one rollout. Sizes are in MiB."""
-
-    seconds: PositiveFloat = 300
-    calls: PositiveInt = 100
-    tokens: PositiveInt = 1_000_000
-    memory: PositiveInt = 2048
-    disk: PositiveInt = 256
-    output: PositiveInt = 8
-    processes: PositiveInt = 128
 
 
 class Workers(Section):
@@ -260,6 +280,8 @@ def _anchor(section: dict[str, Any], folder: Path) -> dict[str, Any]:
     for key, value in section.items():
         if isinstance(value, dict) and key != "options":
             anchored[key] = _anchor(value, folder)
+        elif isinstance(value, list) and key == "mounts":
+            anchored[key] = [str((folder / os.path.expanduser(str(p))).resolve()) for p in value]
         elif isinstance(value, str) and key in ("harness", "path", "adapter", "grader", "model"):
             path = folder / os.path.expanduser(value)
             is_name = (key == "grader" and ".py" not in value) or (

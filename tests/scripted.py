@@ -103,6 +103,8 @@ class Handler(BaseHTTPRequestHandler):
     def respond(self, status, response):
         content = response if isinstance(response, bytes) else json.dumps(response).encode()
         self.send_response(status)
+        streamed = content.startswith((b"event:", b"data:"))
+        self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)

@@ -9,8 +9,8 @@ from scripted import SEED, SMOL, cli, decisions, tasks_of
 
 import evo2
 from evo2.errors import Evo2Error
+from evo2.evolver.writing import reply_for
 from evo2.harness import Harness
-from evo2.history.replies import reply_for
 from evo2.ledger.ledger import open_ledger
 from evo2.train.examples import best_replies
 

@@ -18,6 +18,7 @@ class Evolver:
         self.settings, self.gateway, self.model = settings, gateway, gateway.model
         self.in_process = self.model.parameters is not None
         self.is_endpoint = settings.kind == "model" and not self.in_process
+        self.outside = settings.kind in ("inbox", "command")  # it works on a decision, by name
         small = self.model.parameters is not None and self.model.parameters < SMALL
         self.by_unit = settings.kind == "random" or (settings.edits or "unit" * small) == "unit"
         if self.by_unit and not self.model.can_prefill:
@@ -64,7 +65,7 @@ class Evolver:
         return kept, request | {"messages": [*request["messages"], *turns]}
 
     def author(self, reply: Reply) -> str:
-        return reply.message["name"] if self.settings.kind == "inbox" else self.model.weights
+        return reply.message["name"] if self.outside else self.model.weights
 
     def squeeze(self, rejected_tokens: int) -> None:
         self.aim = min(self.aim, rejected_tokens * 2 // 3)

@@ -10,8 +10,7 @@ from evo2.errors import Evo2Error, OutOfBudget
 from evo2.evolver.replies import MAX_REPLY
 from evo2.ledger.ledger import Ledger
 from evo2.ledger.records import Decision
-from evo2.models.endpoint import estimate_tokens
-from evo2.models.model import Reply, Request
+from evo2.models.model import Reply, Request, estimate_tokens
 from evo2.rollout.budget import Budget
 
 POLL_SECONDS = 0.1

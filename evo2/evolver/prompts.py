@@ -85,6 +85,12 @@ def prompts(brief: Brief) -> Iterator[Request]:
         yield request
 
 
+def for_an_agent(prompt: str) -> str:
+    """The same prompt, for an evolver that edits files in place."""
+    blocks, in_place = (TEMPLATES.get_template(f"{n}.txt").render() for n in ("blocks", "agent"))
+    return prompt.replace(blocks, in_place, 1)
+
+
 def _head(unit: Unit, trace: Trace | None) -> str:
     """A small model heeds what is nearest, so one failure is shown just above the `return`
     that gives the answer. The comment is not part of the edit."""

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from evo2.errors import Broken, Evo2Error, OutOfBudget, Refused, TooLong
+from evo2.evolver.writing import reply_for
 from evo2.history.git import Commit, Repository
-from evo2.history.replies import reply_for
 from evo2.ledger.ledger import open_ledger
 from evo2.ledger.records import Decision
 from evo2.recipe import Evolver, Recipe
@@ -54,7 +54,7 @@ async def _import(
     tree: Tree, evolver: Evolver, repository: Repository, commits: list[Commit]
 ) -> Ending:
     silent = evolver.model_copy(update={"kind": "inbox", "edits": "free"})
-    async with open_evolver(silent, tree.evaluator.budget, 1) as prompter:
+    async with open_evolver(silent, tree, 1) as prompter:
         importer = Importer(Search(tree, prompter), repository, commits[0])
         await importer.search.racing.baseline(tree.settings.panel)
         with suppress(OutOfBudget):

@@ -13,27 +13,35 @@ import aiohttp
 from evo2 import recipe
 from evo2.errors import Evo2Error, Outage, Rejected, Unavailable
 from evo2.models.checkpoint import weights_name
-from evo2.models.model import Reply, Request
+from evo2.models.model import Reply, Request, estimate_tokens
 from evo2.runtime.chat import OWNERS, Dialect
 
-BYTES_PER_TOKEN = 3  # low for prose and code alike, so estimates run high
 GREETING_SECONDS = 15
 
 
 @asynccontextmanager
 async def connect(settings: recipe.Model, role: str) -> AsyncIterator["Endpoint"]:
+    async with open_session(settings, role) as session:
+        endpoint = Endpoint(settings, role, session, api_key(settings, role))
+        await endpoint.greet()
+        yield endpoint
+
+
+def api_key(settings: recipe.Model, role: str) -> str:
     key = os.environ.get(settings.api_key_env, "").strip() if settings.api_key_env else ""
     if settings.api_key_env and not key:
         raise Evo2Error(f"The variable that {role}.api_key_env names is empty or not set.")
-    async with aiohttp.ClientSession(
+    return key
+
+
+def open_session(settings: recipe.Model, role: str) -> aiohttp.ClientSession:
+    key = api_key(settings, role)
+    return aiohttp.ClientSession(
         headers={"Authorization": f"Bearer {key}"} if key else None,
         connector=aiohttp.TCPConnector(limit=0),
         timeout=aiohttp.ClientTimeout(settings.timeout),
         proxy=_proxy(settings.base_url or ""),
-    ) as session:
-        endpoint = Endpoint(settings, role, session, key)
-        await endpoint.greet()
-        yield endpoint
+    )
 
 
 def _proxy(url: str) -> str | None:
@@ -124,7 +132,3 @@ class Endpoint:
         if not read + written:
             read, written = self.count(request), estimate_tokens(message)
         return Reply(message, finish_reason, read, int(written))
-
-
-def estimate_tokens(value: object) -> int:
-    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace")) // BYTES_PER_TOKEN

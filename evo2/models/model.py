@@ -1,10 +1,12 @@
 """What the rest of evo2 needs from a model."""
 
+import json
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 Request = dict[str, Any]  # a chat completion's body without `model`; it may hold `prefill`
 IN_PROCESS_OPTIONS: Request = {"max_tokens": 1024, "temperature": 0}  # the defaults
+BYTES_PER_TOKEN = 3  # low for prose and code alike, so estimates run high
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,7 @@ class Model(Protocol):
 
     def count(self, request: Request) -> int:
         """The prompt's length in tokens, or an estimate on the high side."""
+
+
+def estimate_tokens(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace")) // BYTES_PER_TOKEN

@@ -40,14 +40,15 @@ class Budget:
             self.tick()
             await self.ledger.commit()
 
-    def left(self, unit: str) -> float:
-        """What this stage may still spend, after the expected cost of the calls in flight."""
+    def left(self, unit: str, flying: float | None = None) -> float:
+        """What this stage may still spend after the calls in flight, by default as expected."""
         cap = self.caps.get(unit, float("inf"))
         if self.shares is not None and unit in self.caps:
             cap = self.shares[unit] * (cap - min(self.for_test.get(unit, 0), MOST_FOR_TEST * cap))
         if unit == "hours":
             return cap - self.spent[unit] - (time.monotonic() - self.clock) / 3600
-        flying = sum(count * self.usual(role, unit) for role, count in self.in_flight.items())
+        if flying is None:
+            flying = sum(count * self.usual(role, unit) for role, count in self.in_flight.items())
         return cap - self.spent[unit] - flying
 
     def check(self, role: str) -> None:

@@ -90,8 +90,7 @@ class Gateway:
                 ) from None
 
     def _charge(self, reply: Reply) -> None:
-        price = self.settings.price or recipe.Price(input=0, output=0)
-        usd = (reply.prompt_tokens * price.input + reply.completion_tokens * price.output) / 1e6
+        usd = self.settings.usd(reply.prompt_tokens, reply.completion_tokens)
         self.budget.charge(self.role, reply.tokens, usd)
 
     async def _insist(self, request: Request) -> Reply:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from evo2.sandbox.forkserver import ForkServer
 from evo2.sandbox.process import Process
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
+OWN = ("/tmp", "/dev", "/proc", "/harness", "/workspace")  # to each sandbox
 NOBODY = 65534
 INSIDE = Path(__file__).with_name("inside")
 BOOT = """import sys; sys.path.append('/opt')
@@ -40,8 +41,14 @@ class Program(NamedTuple):
 
 
 class Sandbox:
-    def __init__(self, limits: Limits, private: Iterable[Path] = ()) -> None:
-        """`private` paths stay hidden even where they lie in a system folder."""
+    def __init__(
+        self, limits: Limits, private: Iterable[Path] = (), mounts: Sequence[Path] = ()
+    ) -> None:
+        """`mounts` are visible, read-only. `private` paths stay hidden even where they lie in one
+        of those or in a system folder."""
+        self.private = {path.resolve() for path in private}
+        for mount in mounts:
+            self._check_mount(mount)
         bwrap = shutil.which("bwrap")
         if bwrap is None:
             raise Evo2Error(f"bwrap was not found. {HELP}")
@@ -51,13 +58,13 @@ class Sandbox:
         prefix = Path(sys.base_prefix).resolve()
         self.python = prefix / "bin" / "python{}.{}".format(*sys.version_info)
         own = [] if prefix.is_relative_to("/usr") else ["bin", "lib", "lib64"]
-        visible = [*map(Path, SYSTEM), *(prefix / folder for folder in own)]
+        visible = [*map(Path, SYSTEM), *(prefix / folder for folder in own), *mounts]
         self.view: list[object] = []
         for path in filter(Path.exists, visible):
             link = path.is_symlink() and path.is_dir()
             self.view += ["--symlink", path.readlink(), path] if link else _expose(path)
         self.masks: list[object] = []
-        for path in sorted({path.resolve() for path in private}, reverse=True):
+        for path in sorted(self.private, reverse=True):
             exposed = any(root in path.parents for root in visible) and path.exists()
             if exposed and path not in self.python.parents:
                 hide = (
@@ -86,6 +93,14 @@ class Sandbox:
     def close(self) -> None:
         while self.servers:
             self.servers.popitem()[1].stop()
+
+    def _check_mount(self, mount: Path) -> None:
+        if not mount.exists():
+            raise Evo2Error(f"Cannot mount {mount}: it does not exist.")
+        if mount in self.private or mount == mount.parent:
+            raise Evo2Error(f"Cannot mount {mount}: it is private. Name the program's own folder.")
+        if own := next(filter(mount.is_relative_to, OWN), None):
+            raise Evo2Error(f"Cannot mount {mount}: a sandbox has its own {own}. Move it.")
 
     async def _open(self, program: Program) -> Process:
         try:

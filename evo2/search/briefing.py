@@ -4,6 +4,7 @@ import random
 import reprlib
 from dataclasses import replace
 from itertools import chain, islice
+from math import ceil
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -48,7 +49,7 @@ class Briefing:
         self.tasks = self.evaluator.tasks
 
     def propose(self, parent: str, rng: random.Random) -> Question:
-        hidden = self._hidden(parent)
+        hidden = self.racing.hidden(parent)
         failures = [f for f in self.policy.failures(parent, rng) if f.trial.task not in hidden]
         if self.evolver.by_unit:  # the same traces for a while, so that a prefix cache holds them
             spell = self.ledger.count("decisions WHERE parent = ?", parent) // 32
@@ -69,22 +70,11 @@ class Briefing:
         return question
 
     async def reflect(self, subject: Decision, rng: random.Random) -> Question:
-        """Show the tasks that the edit broke and fixed most, in turns."""
         assert subject.child
-        hidden = self._hidden(subject.child)
-        before, after = map(self.evaluator.results, (subject.parent, subject.child))
-        trials = [trial for trial in self.racing.common(subject) if trial.task not in hidden]
-        trials.sort(key=lambda trial: after[trial].score - before[trial].score)
-        in_turns = dict.fromkeys(chain(*zip(trials, trials[::-1], strict=True)))
-        shown = list(in_turns)[: self.evolver.settings.traces]
-        cases = [self._case(trial, subject.child, subject.parent) for trial in shown]
-        donors = self.tree.donors(subject.child)[:DONORS]
+        cases, donors = self._changes(subject), self.tree.donors(subject.child)[:DONORS]
         if not self.evolver.by_unit:
-            seen = hidden | {case.task for case in cases}
-            failed = [f for f in self.policy.failures(subject.child, rng) if f.trial.task not in seen]
-            own = [self._case(f.trial, f.harness) for f in failed if f.harness == subject.child]
-            cases += varied(own, self.evolver.settings.traces - len(cases))
-            effects = await self._effects(subject, hidden)
+            cases = self._with_failures(cases, subject.child, rng)
+            effects = await self._effects(subject)
             return self._question(subject.child, None, cases=cases, donors=donors, **effects)
         donors = [donor for donor in donors if donor.unit][:1]
         wanted = (donors[0] if donors and rng.random() < 0.5 else subject).unit
@@ -93,9 +83,31 @@ class Briefing:
         donors = [donor for donor in donors if donor.unit == [unit.file, unit.name]]
         return self._question(subject.child, unit, cases=cases, donors=donors, subject=subject)
 
-    async def _effects(self, subject: Decision, hidden: set[str]) -> dict[str, Any]:
+    def _changes(self, subject: Decision) -> list[Case]:
+        """The tasks that the edit broke and fixed most, in turns."""
+        assert subject.child
+        hidden = self.racing.hidden(subject.child)
+        before, after = map(self.evaluator.results, (subject.parent, subject.child))
+        trials = [trial for trial in self.racing.common(subject) if trial.task not in hidden]
+        trials.sort(key=lambda trial: after[trial].score - before[trial].score)
+        in_turns = dict.fromkeys(chain(*zip(trials, trials[::-1], strict=True)))
+        shown = list(in_turns)[: self.evolver.settings.traces]
+        return [self._case(trial, subject.child, subject.parent) for trial in shown]
+
+    def _with_failures(self, changes: list[Case], child: str, rng: random.Random) -> list[Case]:
+        """Up to half of the traces show what the edit has left to do."""
+        count = self.evolver.settings.traces
+        kept, spare = changes[: ceil(count / 2)], changes[ceil(count / 2) :]
+        taken = self.racing.hidden(child) | {case.task for case in changes}
+        own = [f.trial for f in self.policy.failures(child, rng) if f.harness == child]
+        trials = [trial for trial in own if trial.task not in taken][: count * CHOICE]
+        failures = varied([self._case(trial, child) for trial in trials], count)
+        return [*kept, *failures, *spare][:count]
+
+    async def _effects(self, subject: Decision) -> dict[str, Any]:
         """The tasks that an edit moved most, and those of its lines that never ran."""
         assert subject.child
+        hidden = self.racing.hidden(subject.child)
         pairs = [pair for pair in subject.race + subject.panel if pair.task not in hidden]
         pairs.sort(key=lambda pair: -abs(pair.after - pair.before))
         flips = [(self.tasks.by_id[p.task].input, p) for p in pairs if subject.moved(p)]
@@ -130,7 +142,7 @@ class Briefing:
 
     def _add_overview(self, brief: Brief, parent: str) -> None:
         """How the harness does, with no answer given away, and what other branches have learnt."""
-        hidden, results = self._hidden(parent), self.tree.results(parent)
+        hidden, results = self.racing.hidden(parent), self.tree.results(parent)
         if results:
             scores, tokens = zip(*((r.score, r.tokens) for r in results.values()), strict=True)
             brief.standing = Standing(len(results), fmean(scores), fmean(tokens))
@@ -153,11 +165,6 @@ class Briefing:
             executor=Path(self.evaluator.gateway.settings.model).name,
             context=SHAPE.repr(context) if context else "",
         )
-
-    def _hidden(self, parent: str) -> set[str]:
-        """A trace gives its answer away, so the panel that will label the edit is not shown."""
-        panel = {trial.task for trial in self.racing.panel(parent)}
-        return panel if len(panel) < len(self.tree.searched) else set()
 
     def _case(self, trial: Trial, harness: str, before: str | None = None) -> Case:
         attempts = self._attempt(harness, trial), self._attempt(before, trial) if before else None

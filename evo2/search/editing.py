@@ -65,7 +65,7 @@ class Editing:
         request, count = self.ledger.request(decision.request), self.evolver.model.count
         if self.evolver.in_process:
             request["seed"] = int(fraction(self.tree.settings.seed, decision.id) * 2**31)
-        if self.evolver.settings.kind == "inbox":
+        if self.evolver.outside:
             request["decision"] = decision.id
         key = digest(decision.stage, decision.id, decision.request)
         try:

@@ -75,6 +75,11 @@ class Racing:
         again = (Trial(task, fresh) for task in reversed(self.order) if task in used)
         return trials + list(islice(again, self.panel_size - len(trials)))
 
+    def hidden(self, parent: str) -> set[str]:
+        """A trace gives its answer away, so the panel that will label the edit is not shown."""
+        panel = {trial.task for trial in self.panel(parent)}
+        return panel if len(panel) < len(self.tree.searched) else set()
+
     async def label(self, decision: Decision, panel: list[Trial] | None = None) -> None:
         assert decision.child
         seen = [*decision.shown, *(pair.task for pair in decision.race)]

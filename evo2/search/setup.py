@@ -2,9 +2,11 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Any
 
 from evo2 import recipe
+from evo2.agent.agent import open_agent
 from evo2.errors import Evo2Error
 from evo2.evolver.control import RandomEdits
 from evo2.evolver.evolver import Evolver
@@ -15,9 +17,12 @@ from evo2.ledger.records import Trial
 from evo2.models.checkpoint import trained_on, weights_name
 from evo2.models.load import open_model
 from evo2.models.model import Model
-from evo2.rollout.budget import Budget
 from evo2.rollout.gateway import Gateway
 from evo2.rollout.setup import Job, need_price
+from evo2.sandbox.process import MIB
+from evo2.search.dossier import dossier
+from evo2.search.racing import Racing
+from evo2.search.tree import Tree
 
 
 def identity(job: Job) -> dict[str, Any]:
@@ -84,13 +89,17 @@ async def _grades_hold(job: Job, ledger: Ledger) -> bool:
 
 @asynccontextmanager
 async def open_evolver(
-    settings: recipe.Evolver, budget: Budget, concurrency: int, model: Model | None = None
+    settings: recipe.Evolver, tree: Tree, concurrency: int, model: Model | None = None
 ) -> AsyncIterator[Evolver]:
+    budget = tree.evaluator.budget
     async with AsyncExitStack() as stack:
         if settings.kind == "random":
             model = RandomEdits()
         elif settings.kind == "inbox":
             model = Inbox(budget)
+        elif settings.kind == "command":
+            files = partial(dossier, Racing(tree, labels=False), settings.limits.disk * MIB // 4)
+            model = await stack.enter_async_context(open_agent(settings, tree.evaluator, files))
         model = model or await stack.enter_async_context(open_model(settings, "evolver"))
         gateway = Gateway("evolver", model, settings, budget, concurrency)
         gateway.cautious = settings.kind != "inbox"  # whose replies come in any order

@@ -50,7 +50,7 @@ async def grpo(recipe: Recipe, tree: Tree, out: Path) -> Ending:
         asyncio.get_running_loop(),
     )
     policy = LocalModel(model, tokenizer, name)
-    async with open_evolver(evolver_settings, budget, settings.group, policy) as evolver:
+    async with open_evolver(evolver_settings, tree, settings.group, policy) as evolver:
         groups = Groups(Search(tree, evolver), settings.group)
         stream = groups.with_signal(skip=lora.last_checkpoint(out)[0])
 

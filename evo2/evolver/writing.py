@@ -23,6 +23,10 @@ def reply_for(parent: Harness, child: Harness, reason: str) -> str | None:
     return None
 
 
+def whole_files(parent: Harness, child: Harness) -> str:
+    return "\n".join(_parts(parent, child, None))
+
+
 def _parts(parent: Harness, child: Harness, context: int | None) -> Iterator[str]:
     for name, text in child.texts.items():
         if text == parent.texts.get(name):
