@@ -139,3 +139,12 @@ def test_a_graders_fault_is_not_a_score_and_the_mended_grader_resumes(project, s
     assert not rows(project.out, "SELECT * FROM rollouts WHERE trace LIKE '%odd%'")
     judge.write_text(source.format("False"))
     assert evo2.search(project.recipe, f"tasks.grader={judge}:grade", out=project.out)["finished"]
+
+
+def test_locomo_feedback_cites_the_evidence_that_a_harness_does_not_get(data):
+    tasks = tasks_of("locomo", f"tasks.path={data}/locomo/locomo10.json", "tasks.per_group=null")
+    task = tasks.by_id["conv-26/0"]
+    expected, cited = asyncio.run(tasks.grade(task, "")).feedback.split("\n")
+    assert expected == f"expected: {task.answer}" and "support group yesterday" in cited
+    assert json.loads(cited.removeprefix("evidence: ")) in task.context
+    assert {key for turn in task.context for key in turn} == {"speaker", "text", "date", "photo"}

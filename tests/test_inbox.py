@@ -94,3 +94,11 @@ def test_replies_are_taken_in_any_order(project):
         evo2.tell(project.out, reply(project, "2.reply.md", "Nothing."), author="a model")
         wait_until(lambda: decisions(project.out)[1].done)
     assert decisions(project.out)[0].reply is None
+
+
+def test_after_a_restart_new_prompts_do_not_wait_for_old_ones(project):
+    with searching(project):
+        prompts(project, 2)
+    evo2.tell(project.out, reply(project, "2.reply.md", "No idea."), author="one")
+    with searching(project):
+        assert [path.name for path in prompts(project, 2)] == ["1.prompt.md", "3.prompt.md"]

@@ -11,6 +11,7 @@ from scripted import SMOL
 
 from evo2 import recipe
 from evo2.errors import Rejected
+from evo2.models.cpu import pack
 from evo2.models.engine import Sequence, engine_for
 from evo2.models.local import LocalModel, prompt_ids
 
@@ -75,6 +76,20 @@ def test_batched_replies_equal_transformers_own(kind, extra, monkeypatch):
         engine.step()
     for sequence in sequences:
         assert sequence.reply == reference(model, sequence.prompt, 6, eos_token_id=None)
+
+
+@pytest.mark.parametrize("kind", ["llama", "qwen2"])  # the second has biases
+def test_packed_weights_give_the_same_logits(kind):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **TINY)
+    model, ids = transformers.AutoModelForCausalLM.from_config(config), torch.arange(9)[None]
+    with torch.no_grad():
+        for weights in model.parameters():
+            weights += 0.1 * torch.randn_like(weights)
+        before, size = model(ids).logits, model.num_parameters()
+        pack(model)
+        assert torch.allclose(model(ids).logits, before, atol=1e-4)
+    assert model.num_parameters() == size and model.lm_head.weight.is_meta
 
 
 def test_concurrent_requests_share_steps_and_prefixes(smol):

@@ -1,9 +1,10 @@
 """Rule 9: one prompt builder. Its token ids are compared in test_training.py."""
 
 import json
+import re
 
 import pytest
-from scripted import SEED, block, completion, decisions, text_of
+from scripted import SEED, block, completion, decisions, level_in, set_level, text_of
 
 import evo2
 from evo2.errors import Evo2Error
@@ -94,7 +95,37 @@ def test_the_reflector_sees_the_hypothesis_the_flips_and_the_lines_that_never_ra
     evo2.search(project.recipe, "budget.proposals=2", "search.reflect=true", out=project.out)
     job = server.asked("evolver")[1].partition("# Your job: reflect")[2]
     assert "Hypothesis: too low.\n```diff" in job and "- 0.00 to 1.00: task " in job
-    assert "never ran:\n```text\nharness.py: print(1)\nharness.py: print(2)\n```" in job
+    assert "never ran:\n```text\nharness.py:8: print(1)\nharness.py:9: print(2)\n```" in job
     searching = [body for body in server.served if body["model"] == "executor"]
     last = max(n for n, body in enumerate(server.served) if body["model"] == "evolver")
     assert len(set(map(text_of, searching[: last - 1]))) == last - 1  # watching paid for nothing
+
+
+def test_a_rare_kind_of_failure_gets_a_trace(project, server):
+    inputs = [f"Why {n}?" for n in range(9)] + ["When?", "Why crash?"]
+    project.rows([{"input": input, "answer": "a"} for input in inputs])
+    project.harness(SEED.replace("    return", "    assert 'crash' not in task.input\n    return"))
+    settings = "tasks.test=0", "search.panel=1", "search.seed=1"
+    evo2.search(project.recipe, *settings, out=project.out)
+    (prompt,) = server.asked("evolver")
+    assert "Input: When?" in prompt and "Input: Why crash?" in prompt
+
+
+def test_a_prompt_tells_how_the_harness_does_and_what_was_tried_elsewhere(project, server):
+    project.rows(
+        [{"input": f"task {n}", "answer": f"key-{n}", "context": [{"n": 7}] * 9} for n in range(24)]
+    )
+    server.evolver = lambda body: f"Hypothesis: try.\n{set_level(body, level_in(body) + 1)}"
+    evo2.search(project.recipe, "budget.proposals=3", out=project.out)
+    first, *_, last = server.asked("evolver")
+    assert "model, executor." in first and "such as [{'n': 7}, {'n': 7}, ...]" in first
+    assert re.search(r"It scored 0\.\d\d on \d+ tasks, with 10 tokens.*\n- [01]\.00: task", first)
+    assert "# Ideas tried on other versions\nHypothesis: try.\nGain +" in last
+
+
+def test_the_reflector_also_sees_what_still_fails(project, server):
+    project.tasks(60)
+    server.evolver = lambda body: set_level(body, 2)
+    evo2.search(project.recipe, "budget.proposals=2", "search.reflect=true", out=project.out)
+    prompt = server.asked("evolver")[1]
+    assert prompt.count("After the edit") == prompt.count("\nScore: 0.00") == 2

@@ -115,3 +115,20 @@ def test_the_interval_covers_the_truth_with_correlated_groups(groups, size):
         low, high = estimate(values, [str(i // size) for i in range(len(values))], -1).interval
         covered += low <= 0.1 <= high
     assert 930 <= covered <= 985
+
+
+def test_mbpp_has_its_official_split(data):
+    tasks = tasks_of("mbpp", f"tasks.path={data}/mbpp/sanitized-mbpp.json")
+    assert (len(tasks.test), len(tasks.search)) == (257, 170)
+    assert all((11 <= int(id) <= 510) == (id in tasks.test) for id in tasks.by_id)
+
+
+def test_an_official_test_stays_whole_and_its_copies_leave_the_search(project):
+    problem = {"code": "def f(): pass", "test_list": ["assert f()"]}
+    prompts = {10: "a", 11: "b", 510: "c", 511: "c"}
+    project.rows([problem | {"task_id": id, "prompt": text} for id, text in prompts.items()])
+    tasks = tasks_of("mbpp", f"tasks.path={project.folder / 'tasks.jsonl'}")
+    assert sorted(tasks.test) == ["11", "510"] and tasks.search == ["10"]
+    project.tasks(5)
+    with pytest.raises(Evo2Error, match="table format has no official split"):
+        tasks_of(project.recipe, "tasks.test=official")

@@ -17,7 +17,11 @@ from evo2.report.status import status
 from evo2.report.words import verdict
 
 RUNTIME_FILES = ("__init__.py", "chat.py", "contract.py", "standalone.py")
-KINDS = {"random": "random edits", "inbox": "replies from outside evo2"}
+KINDS = {
+    "random": "random edits",
+    "inbox": "replies from outside evo2",
+    "command": "a coding agent",
+}
 RUN = '''"""Answers one task with the evolved harness. See README.md."""
 
 from evo2_runtime.standalone import main, solve

@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from evo2.models.engine import PLAIN_ATTENTION
+
 
 def frozen_dtype() -> torch.dtype:
     """A CPU with no bfloat16 instructions is far slower in it."""
@@ -12,7 +14,10 @@ def frozen_dtype() -> torch.dtype:
 
 
 def pack(model: Any) -> None:
-    """Lay the weights out for oneDNN once, instead of at each step. They take no gradient then."""
+    """Lay the weights out for oneDNN once, instead of at each step, and let the originals go.
+    Other architectures than the plain ones may read a layer's weights themselves."""
+    if model.config.model_type not in PLAIN_ATTENTION or not torch.backends.mkldnn.is_available():
+        return
     onednn = torch.ops.mkldnn
 
     def forward(weight: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> Any:
@@ -22,3 +27,5 @@ def pack(model: Any) -> None:
         if type(layer) is torch.nn.Linear and layer.weight.is_cpu:
             packed = onednn._reorder_linear_weight(layer.weight.detach(), None)
             layer.forward = partial(forward, packed, layer.bias)  # type: ignore[method-assign]
+            if layer.weight is not model.get_input_embeddings().weight:
+                layer.weight = torch.nn.Parameter(layer.weight.to("meta"))

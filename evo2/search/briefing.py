@@ -98,10 +98,11 @@ class Briefing:
         """Up to half of the traces show what the edit has left to do."""
         count = self.evolver.settings.traces
         kept, spare = changes[: ceil(count / 2)], changes[ceil(count / 2) :]
-        taken = self.racing.hidden(child) | {case.task for case in changes}
+        taken = self.racing.hidden(child) | {case.task for case in kept}
         own = [f.trial for f in self.policy.failures(child, rng) if f.harness == child]
         trials = [trial for trial in own if trial.task not in taken][: count * CHOICE]
         failures = varied([self._case(trial, child) for trial in trials], count)
+        spare = [case for case in spare if case.task not in {f.task for f in failures}]
         return [*kept, *failures, *spare][:count]
 
     async def _effects(self, subject: Decision) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from evo2.errors import OutOfBudget, TooLong
 from evo2.evolver.evolver import Evolver
 from evo2.harness import Harness
 from evo2.ledger.records import Decision
-from evo2.rollout.evaluator import affordable, all_paid
+from evo2.rollout.evaluator import affordable
 from evo2.search.best import note_best
 from evo2.search.briefing import Briefing, Question
 from evo2.search.editing import Editing
@@ -43,8 +43,8 @@ class Search:
         """Search until the stage's budget is spent. Unfinished decisions come first."""
         self.briefing.check(self.ledger.harness(self.tree.seed))
         await self.racing.baseline(self.policy.baseline)
-        await affordable(map(self.follow, self.tree.stored("NOT done")))
-        await Pacing(self.tree, self.policy.width, self.evolver.is_endpoint).run(self.step)
+        pacing = Pacing(self.tree, self.policy.width, self.evolver.is_endpoint)
+        await pacing.run(self.step, [self.follow_all([d]) for d in self.tree.stored("NOT done")])
         if self.unusable >= STALL:
             log.warning(f"The evolver's last {STALL} replies were unusable, so this search ends.")
 
@@ -55,9 +55,12 @@ class Search:
         costly = question.unit and self.briefing.is_costly(question.unit)
         siblings = 1 if self.policy.width else ceil(self.settings.siblings / (4 if costly else 1))
         with suppress(OutOfBudget):
-            await all_paid([self.follow(decision) for decision in self.ask(question, siblings)])
-            return self.unusable < STALL
+            return await self.follow_all(self.ask(question, siblings))
         return False
+
+    async def follow_all(self, decisions: list[Decision]) -> bool:
+        paid = await affordable(map(self.follow, decisions))
+        return len(paid) == len(decisions) and self.unusable < STALL
 
     async def follow(self, decision: Decision) -> None:
         """Settle a decision, give the leader what it lacks of the winning edits, and let the

@@ -11,6 +11,7 @@ from typing import Any
 
 from evo2.search.tree import Tree
 
+Step = Coroutine[Any, Any, bool]
 TICK = 0.01  # seconds
 QUEUE = 1.2  # calls in flight for each slot, so that a freed one is taken at once
 ROLLOUTS = 8  # in a usual decision
@@ -24,10 +25,9 @@ class Pacing:
         self.fixed = width or (None if endpoint else self.usual)
         self.cores = len(os.sched_getaffinity(0))
 
-    async def run(self, step: Callable[[], Coroutine[Any, Any, bool]]) -> None:
+    async def run(self, step: Callable[[], Step], resumed: list[Step]) -> None:
         """Start steps until one returns False, then let the others end."""
-        steps: set[asyncio.Task[bool]] = set()
-        going = True
+        steps, going = set(map(asyncio.create_task, resumed)), True
         try:
             while going or steps:
                 if going and self._has_room(len(steps)):

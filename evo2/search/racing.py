@@ -61,7 +61,11 @@ class Racing:
                 for trial, result in zip(trials, results, strict=True)
             ]
         self._record(decision)
-        return effort + sum(1 if result.paid_tokens else REPLAYED for result in results)
+        return effort + self.effort(decision.child, trials)
+
+    def effort(self, child: str, trials: list[Trial]) -> float:
+        results = self.evaluator.results(child)
+        return sum(1 if results[trial].paid_tokens else REPLAYED for trial in trials)
 
     def panel(self, parent: str, seen: Collection[str] = ()) -> list[Trial]:
         """A uniform sample of tasks that did not select the parent, which siblings share.

@@ -6,7 +6,7 @@ from heapq import nlargest
 from itertools import chain, islice
 from math import log
 
-from evo2.ledger.records import Decision
+from evo2.ledger.records import Decision, Trial
 from evo2.search.policies.policy import Failure, Policy
 from evo2.search.ratings import met_new_failure
 
@@ -45,7 +45,9 @@ class Evo2(Policy):
         return sorted(super().failures(parent, rng), key=wait)
 
     async def race(self, decision: Decision) -> bool:
-        rng, effort = random.Random(f"{self.settings.seed}/{decision.child}"), 0.0
+        assert decision.child
+        rng = random.Random(f"{self.settings.seed}/{decision.child}")
+        effort = self.racing.effort(decision.child, [Trial(pair.task) for pair in decision.race])
         while tasks := self._next_lap(decision, rng)[: self.settings.race - len(decision.race)]:
             effort += await self.racing.lap(decision, tasks)
             if self.tree.crashed(decision.child) or self._changes_no_score(decision):
