@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,6 +56,7 @@ class Brief:
     standing: Standing | None = None
     sample: list[tuple[str, float]] = field(default_factory=list)  # inputs and scores
     elsewhere: list[Decision] = field(default_factory=list)  # edits of other harnesses
+    lineage: Collection[str] = ()  # the harness and its ancestors
     donors: list[Decision] = field(default_factory=list)
     subject: Decision | None = None  # the edit to reflect on
     flips: list[tuple[str, Pair]] = field(default_factory=list)  # with the tasks' inputs
@@ -121,6 +122,11 @@ def outcome(decision: Decision) -> str:
     return f"Gain {decision.gain or 0:+.3f} on {len(pairs)} tasks: {better} better, {worse} worse."
 
 
+def mended_shown(decision: Decision) -> int:
+    shown = [pair for pair in decision.race if pair.task in decision.shown]
+    return sum(decision.moved(pair) and pair.after > pair.before for pair in shown)
+
+
 @jinja2.pass_context
 def hypothesis(context: Any, decision: Decision) -> str:
     stated = HYPOTHESIS.findall(decision.reply or "")
@@ -152,5 +158,6 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.globals["python"] = "{}.{}".format(*sys.version_info)
 TEMPLATES.filters |= {
-    f.__name__: f for f in (short, line, fenced, changed_lines, outcome, hypothesis, sent, received)
+    f.__name__: f
+    for f in (short, line, fenced, changed_lines, outcome, mended_shown, hypothesis, sent, received)
 }

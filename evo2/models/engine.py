@@ -217,9 +217,12 @@ def _attend(
         if length > 1 or sliding_window:
             mask = query.new_ones((length, end), dtype=torch.bool).tril(start)
             mask = mask.triu(start - sliding_window + 1) if sliding_window else mask
-        outputs.append(
-            scaled_dot_product_attention(asking, keys, values, mask, scale=scaling, enable_gqa=True)
+        # For one token, heads that share keys go as rows of one head, which a CPU does faster.
+        rows = asking.view(1, keys.shape[1], -1, keys.shape[3]) if length == 1 else asking
+        heard = scaled_dot_product_attention(
+            rows, keys, values, mask, scale=scaling, enable_gqa=True
         )
+        outputs.append(heard.reshape(asking.shape))
     return torch.cat(outputs, dim=2).transpose(1, 2).contiguous(), None
 
 

@@ -153,6 +153,7 @@ class Briefing:
         told = {d.id for d in (*brief.tried, *brief.donors, brief.subject) if d}
         others = (d for d in reversed(self.tree.recent) if d.done and d.race and d.id not in told)
         stated = (d for d in others if HYPOTHESIS.search(d.reply or ""))
+        brief.lineage = self.tree.ancestors(parent)
         brief.elsewhere = list(islice(stated, TRIED))[::-1]
 
     def _brief(self, harness: Harness, unit: Unit | None) -> Brief:

@@ -38,12 +38,15 @@ class Tree:
                       AND child IS NOT NULL ORDER BY level DESC, id DESC LIMIT ?)""",
             CONTENDERS,
         )
-        for _, decision in sorted({d.id: d for d in (*best, *self.recent)}.items()):
-            if (decision.done or decision.contends) and not self.crashed(decision.child):
+        edits = [d for _, d in sorted({d.id: d for d in (*best, *self.recent)}.items())]
+        edits = [d for d in edits if (d.done or d.contends) and not self.crashed(d.child)]
+        for decision in edits:
+            self.ratings.rate(decision)
+            self.ratings.learn_noise(decision)
+        for decision in edits:  # again, now that later edits have told how hard its tasks are
+            if decision.contends:
                 self.ratings.rate(decision)
-                self.ratings.learn_noise(decision)
-                if decision.contends:
-                    self.admit(decision)
+                self.admit(decision)
 
     def rate_roots(self) -> None:
         for root in self.roots:
