@@ -47,7 +47,8 @@ def mount():
 def test_a_change_becomes_a_reply_and_a_reflector_keeps_or_revises(project):
     script = f"""
     if grep -q 'job: propose'; then
-        {RAISE}; echo 'X = 1' > harness/more.py; echo 'Hypothesis: low.' > reply.md
+        {RAISE}; echo 'X = 1' > harness/more.py
+        printf 'Hypothesis: low.\\nharness.py\\n```\\nLEVEL = 3\\n```\\n' > reply.md
         touch harness/.hidden; printf '\\377' > harness/binary
     elif grep -q 'Hypothesis: low' history/1/edit.md && [ ! -e history/2 ]; then
         sed -i 's/LEVEL = 3/LEVEL = 4/' harness/harness.py
@@ -99,7 +100,11 @@ open("reply.md", "w").write(str(codes))"""
 
 def test_an_endless_agent_stops_at_the_budget_and_its_calls_are_charged(project, server):
     server.evolver = lambda body: "Hello."
-    search(project, python("while True: ask()"), "budget.tokens=900")
+    search(
+        project,
+        f"for n in 1 2 3; do {python('while True: ask()')} & done; wait",
+        "budget.tokens=900",
+    )
     ((charged,),) = rows(project.out, "SELECT sum(tokens) FROM spending")
     assert server.asked("evolver") and charged == 10 * len(server.served) <= 900
 
@@ -110,27 +115,37 @@ def test_an_endless_agent_stops_at_the_budget_and_its_calls_are_charged(project,
         (f"{RAISE}; sleep 60", ""),
         ("echo 'def (' >> harness/harness.py", "syntax error"),
         ("rm -r harness", "holds no edit"),
+        (f"{RAISE}; echo text > harness/PROMPT", "harness.py, PROMPT"),
+        ("grep -ho 'key-[0-9]' traces/* > harness/keys.txt", "memorising"),
+        (python("ask(); sys.exit('no luck')"), "exit code 1. It printed: no luck"),
     ],
 )
-def test_what_an_agent_leaves_meets_the_usual_checks(project, command, refusal):
-    search(project, command, "evolver.limits.seconds=2")
+def test_what_an_agent_leaves_meets_the_usual_checks(project, server, command, refusal):
+    server.evolver = lambda body: "Hello."
+    search(project, command, "evolver.limits.seconds=2", "evolver.traces=0")
     (decision,) = decisions(project.out)
     assert refusal in decision.refusal and bool(decision.child) == (not refusal)
 
 
 def test_an_agent_that_cannot_work_pauses_the_run_and_loses_no_decision(project, server):
     with pytest.raises(Evo2Error, match=r"no-such-agent.*not found"):
-        search(project, "no-such-agent")
+        search(project, "no-such-agent > reply.md")
     for status, cause in [(401, "refused the key"), (404, "HTTP 404"), (503, "HTTP 503")]:
         server.evolver = lambda body, status=status: (status, {})
         with pytest.raises(Evo2Error, match=cause):
             search(project, python("ask()"), "evolver.patience=0")
+    replies = iter(["Hello.", (400, b"credit is too low")])
+    server.evolver = lambda body: next(replies)
+    with pytest.raises(Evo2Error, match="credit"):
+        search(project, f"{RAISE}; {python('ask(); sys.exit(ask())')}")
+    assert rows(project.out, "SELECT tokens FROM spending WHERE role = 'evolver'") == [(10,)]
     search(project, RAISE)
     assert [decision.action for decision in decisions(project.out)] == ["edit"]
 
 
 @pytest.mark.parametrize(
-    ("path", "cause"), [("/no/such", "does not exist"), ("~", "private"), ("/tmp", "its own /tmp")]
+    ("path", "cause"),
+    [("/no/such", "does not exist"), ("~", "whole"), ("/opt", "whole"), ("/tmp", "its own /tmp")],
 )
 def test_a_bad_mount_is_named_before_anything_is_paid(project, server, path, cause):
     with pytest.raises(Evo2Error, match=cause):
@@ -145,3 +160,15 @@ def test_usage_counts_cached_tokens_once():
     openai = {"input_tokens": 21, "input_tokens_details": {"cached_tokens": 20}, "output_tokens": 9}
     assert usage(json.dumps({"usage": openai})) == (21, 9)
     assert usage("data: [DONE]") is None
+
+
+@pytest.mark.parametrize("kind", ["command", "model"])
+def test_a_garbled_response_does_not_give_the_key_away(project, server, monkeypatch, kind):
+    monkeypatch.setenv("MY_KEY", "sk-secret")
+    server.evolver = lambda body: (99, b"")  # no status has two digits
+    settings = "evolver.api_key_env=MY_KEY", "evolver.patience=0"
+    with pytest.raises(Evo2Error, match="ClientResponseError") as paused:
+        if kind == "command":
+            search(project, python("ask()"), *settings)
+        evo2.search(project.recipe, *settings, out=project.out)
+    assert "sk-secret" not in str(paused.value)

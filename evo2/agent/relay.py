@@ -8,17 +8,15 @@ import aiohttp
 
 from evo2 import recipe
 from evo2.errors import Outage, Rejected
-from evo2.models.endpoint import api_key
+from evo2.models.endpoint import api_key, redacted, tokens_in
 from evo2.models.model import estimate_tokens
 
 ROUTES = ("/v1/chat/completions", "/v1/responses", "/v1/messages")
 HEADERS = ("anthropic-version", "anthropic-beta")
 # A link or a tool that the provider runs would be a way to the network, and to published answers.
 LOCAL_TOOLS = ("function", "custom", "namespace", "local_shell")
-HOSTED = ("mcp_servers", "web_search_options", "container", "plugins")
-LINKS = ("url", "image_url", "input_image", "input_file", "file")
-READ = ("prompt_tokens", "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-WRITTEN = ("completion_tokens", "output_tokens")
+HOSTED = ("mcp_servers", "web_search_options", "container", "plugins", "background")
+LINKS = ("url", "image", "image_url", "input_image", "input_file", "file")
 
 
 class Response(NamedTuple):
@@ -53,11 +51,11 @@ class Relay:
             ) as response:
                 text = await response.text(errors="replace")
         except (aiohttp.ClientError, TimeoutError) as error:
-            return refusal(f"the endpoint gave no reply: {error!r}", 502)
+            return refusal(redacted(f"no reply: {type(error).__name__}: {error}", self.key), 502)
         if response.status == 200:
             counts = usage(text) or (estimate_tokens(body), estimate_tokens(text))
             return Response(200, text, response.content_type, *counts)
-        text = text.replace(self.key, "[key]") if self.key else text
+        text = redacted(text, self.key)
         if response.status in (401, 402, 403):
             raise Outage(
                 f"The evolver at {self.settings.base_url} refused the key "
@@ -81,7 +79,7 @@ class Relay:
 
 
 def _without_the_network(part: dict[str, Any]) -> dict[str, Any]:
-    if part.get("type") in LINKS and part.keys() & {*LINKS, "file_url"}:
+    if part.get("type") in LINKS and part.keys() & {*LINKS, "file_url", "source"}:
         raise Rejected("images and links are not passed on")
     if isinstance(tools := part.get("tools"), list):
         hosted = [
@@ -94,14 +92,12 @@ def _without_the_network(part: dict[str, Any]) -> dict[str, Any]:
 def usage(text: str) -> tuple[int, int] | None:
     """Tokens read and written, from a response or from its stream of running totals."""
     streamed = [line[5:] for line in text.split("\n") if line.startswith("data:")]
-    counts: dict[str, int] = {}
+    read = written = 0
     for event in streamed or [text]:
         with suppress(ValueError, TypeError, AttributeError):
             outer = json.loads(event)
-            found = (outer.get("response") or outer.get("message") or outer).get("usage") or {}
-            for name in (*READ, *WRITTEN):
-                counts[name] = max(counts.get(name, 0), int(found.get(name) or 0))
-    if not any(counts.values()):
-        return None
-    read = counts["prompt_tokens"] or sum(counts[name] for name in READ)
-    return read, max(counts[name] for name in WRITTEN)
+            counts = tokens_in(
+                (outer.get("response") or outer.get("message") or outer).get("usage")
+            )
+            read, written = max(read, counts[0]), max(written, counts[1])
+    return (read, written) if read + written else None

@@ -56,7 +56,7 @@ class Brief:
     standing: Standing | None = None
     sample: list[tuple[str, float]] = field(default_factory=list)  # inputs and scores
     elsewhere: list[Decision] = field(default_factory=list)  # edits of other harnesses
-    lineage: Collection[str] = ()  # the harness and its ancestors
+    lineage: Collection[str] = ()  # the harnesses whose edits led to this one
     donors: list[Decision] = field(default_factory=list)
     subject: Decision | None = None  # the edit to reflect on
     flips: list[tuple[str, Pair]] = field(default_factory=list)  # with the tasks' inputs

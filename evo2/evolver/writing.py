@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from evo2.errors import Refused
 from evo2.evolver.diffs import fenced
-from evo2.evolver.replies import interpret
+from evo2.evolver.replies import CODE, interpret
 from evo2.harness import Harness
 from evo2.ledger.records import Decision
 
@@ -15,16 +15,13 @@ def reply_for(parent: Harness, child: Harness, reason: str) -> str | None:
     """The briefest that gives the child's text files back. No reply can delete a file."""
     for context in (1, 4, None):
         edit = "\n".join(_parts(parent, child, context))
-        for reply in (f"{reason}\n\n{edit}".lstrip(), edit):
+        for said in (reason, CODE.sub("", reason), ""):  # code in it would pass for an edit
+            reply = f"{said}\n\n{edit}".lstrip()
             with suppress(Refused):
                 made = interpret(Decision("proposer", "", "", reply=reply), parent, []).child
                 if made and all(_lines(made, name) == _lines(child, name) for name in child.texts):
                     return reply
     return None
-
-
-def whole_files(parent: Harness, child: Harness) -> str:
-    return "\n".join(_parts(parent, child, None))
 
 
 def _parts(parent: Harness, child: Harness, context: int | None) -> Iterator[str]:

@@ -138,12 +138,12 @@ class Ledger:
     def reply(self, key: str) -> dict[str, Any] | None:
         return self._json("SELECT reply FROM calls WHERE key = ?", key)  # type: ignore[no-any-return]
 
-    def charge(self, stage: str, role: str, tokens: int, usd: float) -> None:
+    def charge(self, stage: str, role: str, tokens: int, usd: float, calls: int = 1) -> None:
         self.db.execute(
-            """INSERT INTO spending VALUES (?, ?, 1, ?, ?) ON CONFLICT (stage, role) DO UPDATE
-               SET calls = calls + 1, tokens = tokens + excluded.tokens,
+            """INSERT INTO spending VALUES (?, ?, ?, ?, ?) ON CONFLICT (stage, role) DO UPDATE
+               SET calls = calls + excluded.calls, tokens = tokens + excluded.tokens,
                    usd = usd + excluded.usd""",
-            (stage, role, tokens, usd),
+            (stage, role, calls, tokens, usd),
         )
 
     def spending(self) -> dict[str, dict[str, Any]]:

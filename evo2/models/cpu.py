@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from evo2.models.engine import PLAIN_ATTENTION
+from evo2.models.attention import PLAIN_ATTENTION
 
 
 def frozen_dtype() -> torch.dtype:
@@ -16,7 +16,8 @@ def frozen_dtype() -> torch.dtype:
 def pack(model: Any) -> None:
     """Lay the weights out for oneDNN once, instead of at each step, and let the originals go.
     Other architectures than the plain ones may read a layer's weights themselves."""
-    if model.config.model_type not in PLAIN_ATTENTION or not torch.backends.mkldnn.is_available():
+    backends: Any = torch.backends
+    if model.config.model_type not in PLAIN_ATTENTION or not backends.mkldnn.is_available():
         return
     onednn = torch.ops.mkldnn
 

@@ -95,12 +95,13 @@ class Endpoint:
                 text = await response.text(errors="replace")
         except (aiohttp.ClientError, TimeoutError) as error:
             reached = not isinstance(error, aiohttp.ClientConnectorError)
-            raise Unavailable(f"{self.name} gave no reply: {error!r}", crashed=reached) from None
+            reason = redacted(f"{type(error).__name__}: {error}", self.key)
+            raise Unavailable(f"{self.name} gave no reply: {reason}", crashed=reached) from None
         if response.status == 200:
             with suppress(ValueError, LookupError, TypeError, AttributeError):
                 return self._reply(request, json.loads(text))
         status = response.status
-        text = text.replace(self.key, "[key]") if self.key else text
+        text = redacted(text, self.key)
         detail = f"HTTP {status}: {' '.join(text.split())[:400]}"
         if status in (401, 402, 403):
             raise Outage(f"{self.name} refused the key ({detail}). Check {self.role}.api_key_env.")
@@ -125,10 +126,24 @@ class Endpoint:
         finish_reason = str(response["choices"][0].get("finish_reason") or "stop")
         if finish_reason in ("error", "abort"):
             raise ValueError("the server gave up")
-        usage = response.get("usage") or {}
-        read = int(usage.get("prompt_tokens") or 0)
-        # Some servers count reasoning in the total alone.
-        written = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - read)
+        read, written = tokens_in(response.get("usage") or {})
         if not read + written:
             read, written = self.count(request), estimate_tokens(message)
-        return Reply(message, finish_reason, read, int(written))
+        return Reply(message, finish_reason, read, written)
+
+
+def redacted(text: str, key: str) -> str:
+    return text.replace(key, "[key]") if key else text
+
+
+def tokens_in(usage: dict[str, Any]) -> tuple[int, int]:
+    """Read and written, under OpenAI's names or Anthropic's."""
+
+    def total(*names: str) -> int:
+        return sum(int(usage.get(name) or 0) for name in names)
+
+    cached = "cache_creation_input_tokens", "cache_read_input_tokens"
+    read = total("prompt_tokens") or total("input_tokens", *cached)
+    # Some servers count reasoning in the total alone.
+    written = total("completion_tokens"), total("output_tokens"), total("total_tokens") - read
+    return read, max(written)

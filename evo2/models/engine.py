@@ -14,16 +14,15 @@ from itertools import accumulate
 from typing import Any
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from evo2.models.attention import PLAIN_ATTENTION, attend, using
 from evo2.models.distinct import Choices, choices_in
 
 STEP_TOKENS = 512
 ACTIVE_BYTES = 3 * 2**28  # keys and values of running sequences; one sequence may exceed it
 KEPT_BYTES = 2**28  # and of finished ones, kept for their prefixes
 PLAIN_BATCH = 16
-PLAIN_ATTENTION = ("llama", "mistral", "qwen2", "qwen3", "smollm3")  # all that `_attend` computes
 WORTH_WAITING = 16  # tokens of a prefix that another sequence is about to compute
 
 
@@ -93,9 +92,7 @@ class Engine:
                 positions += range(start, start + len(new))
                 room -= len(new)
         ends = list(accumulate(length for _, length in spans))
-        usual = self.model.config._attn_implementation
-        self.model.config._attn_implementation = "evo2"
-        try:
+        with using(self.model, "evo2"):
             logits = self.model(
                 input_ids=self._tensor([ids]),
                 position_ids=self._tensor([positions]),
@@ -103,8 +100,6 @@ class Engine:
                 use_cache=False,
                 spans=spans,
             ).logits[0]
-        finally:
-            self.model.config._attn_implementation = usual
         for (sequence, length), row in zip(spans, logits, strict=True):
             sequence.computed += length
             if sequence.computed >= len(sequence.prompt):
@@ -212,17 +207,7 @@ def _attend(
         start, end = sequence.computed, sequence.computed + length
         cache = sequence.cache[module.layer_idx].narrow(3, 0, end)
         cache.narrow(3, start, length).copy_(new)
-        keys, values = cache.unbind()
-        mask = None
-        if length > 1 or sliding_window:
-            mask = query.new_ones((length, end), dtype=torch.bool).tril(start)
-            mask = mask.triu(start - sliding_window + 1) if sliding_window else mask
-        # For one token, heads that share keys go as rows of one head, which a CPU does faster.
-        rows = asking.view(1, keys.shape[1], -1, keys.shape[3]) if length == 1 else asking
-        heard = scaled_dot_product_attention(
-            rows, keys, values, mask, scale=scaling, enable_gqa=True
-        )
-        outputs.append(heard.reshape(asking.shape))
+        outputs.append(attend(asking, cache[0], cache[1], scaling, sliding_window))
     return torch.cat(outputs, dim=2).transpose(1, 2).contiguous(), None
 
 

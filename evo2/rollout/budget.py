@@ -40,15 +40,14 @@ class Budget:
             self.tick()
             await self.ledger.commit()
 
-    def left(self, unit: str, flying: float | None = None) -> float:
-        """What this stage may still spend after the calls in flight, by default as expected."""
+    def left(self, unit: str) -> float:
+        """What this stage may still spend, after the expected cost of the calls in flight."""
         cap = self.caps.get(unit, float("inf"))
         if self.shares is not None and unit in self.caps:
             cap = self.shares[unit] * (cap - min(self.for_test.get(unit, 0), MOST_FOR_TEST * cap))
         if unit == "hours":
             return cap - self.spent[unit] - (time.monotonic() - self.clock) / 3600
-        if flying is None:
-            flying = sum(count * self.usual(role, unit) for role, count in self.in_flight.items())
+        flying = sum(count * self.usual(role, unit) for role, count in self.in_flight.items())
         return cap - self.spent[unit] - flying
 
     def check(self, role: str) -> None:
@@ -87,8 +86,8 @@ class Budget:
         finally:
             self.in_flight[role] -= 1
 
-    def charge(self, role: str, tokens: int, usd: float) -> None:
-        self.ledger.charge(self.stage, role, tokens, usd)
+    def charge(self, role: str, tokens: int, usd: float, calls: int = 1) -> None:
+        self.ledger.charge(self.stage, role, tokens, usd, calls)
         self.observed = self.ledger.spending()
         self.spent["tokens"] += tokens
         self.spent["usd"] += usd
@@ -104,4 +103,4 @@ class Budget:
 
     def usual(self, role: str, unit: str) -> float:
         seen = self.observed.get(role)
-        return float(seen.get(unit, 0) / seen["calls"]) if seen else 0.0
+        return float(seen.get(unit, 0) / max(seen["calls"], 1)) if seen else 0.0

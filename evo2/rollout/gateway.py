@@ -56,6 +56,7 @@ class Gateway:
         self.calls: Shared[Reply] = Shared()
         self.quiet_until = 0.0
         self.cautious = True  # whether calls wait for the first to show the price
+        self.prepaid = False  # whether the model charges the budget for its tokens itself
         self.answered = f"{role} {model.weights} answered"  # names its last good request
 
     async def call(self, key: str, request: Request) -> tuple[Reply, bool]:
@@ -72,7 +73,7 @@ class Gateway:
             except Rejected as rejected:
                 await self._rule_out_the_account(rejected)
                 raise
-            self._charge(reply)
+            self.charge(reply)
             self.ledger.set(self.answered, self.ledger.add_request(request))
             self.ledger.add_call(key, request, vars(reply))
         await self.ledger.commit()
@@ -83,15 +84,15 @@ class Gateway:
         good = self.ledger.get(self.answered)
         if good and str(rejected).startswith("HTTP") and not TOO_LONG.search(str(rejected)):
             try:
-                self._charge(await self._insist(self.ledger.request(good)))
+                self.charge(await self._insist(self.ledger.request(good)))
             except Rejected as again:
                 raise Outage(
                     f"The {self.role} now rejects a request that it answered ({again}). {PAUSED}"
                 ) from None
 
-    def _charge(self, reply: Reply) -> None:
-        usd = self.settings.usd(reply.prompt_tokens, reply.completion_tokens)
-        self.budget.charge(self.role, reply.tokens, usd)
+    def charge(self, reply: Reply) -> None:
+        tokens = (0, 0) if self.prepaid else (reply.prompt_tokens, reply.completion_tokens)
+        self.budget.charge(self.role, sum(tokens), self.settings.usd(*tokens))
 
     async def _insist(self, request: Request) -> Reply:
         deadline, strikes = None, 0
@@ -120,7 +121,7 @@ class Gateway:
     async def _answers(self, pings: int) -> bool:
         for _ in range(pings):
             try:
-                self._charge(await self.model.complete(PING))
+                self.charge(await self.model.complete(PING))
             except Rejected:
                 continue  # a server that can object is up
             except Unavailable:

@@ -97,8 +97,8 @@ class Sandbox:
     def _check_mount(self, mount: Path) -> None:
         if not mount.exists():
             raise Evo2Error(f"Cannot mount {mount}: it does not exist.")
-        if mount in self.private or mount == mount.parent:
-            raise Evo2Error(f"Cannot mount {mount}: it is private. Name the program's own folder.")
+        if mount in self.private or str(mount) in ("/", "/opt"):
+            raise Evo2Error(f"Cannot mount {mount} whole. Name the program's own folder.")
         if own := next(filter(mount.is_relative_to, OWN), None):
             raise Evo2Error(f"Cannot mount {mount}: a sandbox has its own {own}. Move it.")
 

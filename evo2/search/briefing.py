@@ -47,6 +47,8 @@ class Briefing:
         self.policy, self.racing, self.tree = policy, policy.racing, policy.tree
         self.evolver, self.ledger, self.evaluator = evolver, self.tree.ledger, self.tree.evaluator
         self.tasks = self.evaluator.tasks
+        contexts = (self.tasks.by_id[id].context for id in self.tasks.search)
+        self.context = next((SHAPE.repr(c) for c in contexts if c is not None), "")
 
     def propose(self, parent: str, rng: random.Random) -> Question:
         hidden = self.racing.hidden(parent)
@@ -153,19 +155,18 @@ class Briefing:
         told = {d.id for d in (*brief.tried, *brief.donors, brief.subject) if d}
         others = (d for d in reversed(self.tree.recent) if d.done and d.race and d.id not in told)
         stated = (d for d in others if HYPOTHESIS.search(d.reply or ""))
-        brief.lineage = self.tree.ancestors(parent)
+        brief.lineage = self.tree.sources(parent)
         brief.elsewhere = list(islice(stated, TRIED))[::-1]
 
     def _brief(self, harness: Harness, unit: Unit | None) -> Brief:
         limits, executor = self.evaluator.sandbox.limits, self.evaluator.gateway.model
         brief = Brief(harness, self.tasks.description, limits, executor.can_prefill, [], [])
-        context = self.tasks.by_id[self.tasks.search[0]].context
         return replace(
             brief,
             unit=unit,
             cost=self.tree.settings.cost,
             executor=Path(self.evaluator.gateway.settings.model).name,
-            context=SHAPE.repr(context) if context else "",
+            context=self.context,
         )
 
     def _case(self, trial: Trial, harness: str, before: str | None = None) -> Case:

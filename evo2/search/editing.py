@@ -38,12 +38,19 @@ class Editing:
         reply = await self._call(decision)
         if salvage and not decision.unit:
             reply = await self._continued(decision, reply)
+        newcomer = self.tree.ranked()[0]
+        self.take(decision, reply, newcomer if rebase and newcomer != leader else None, salvage)
+
+    def take(
+        self, decision: Decision, reply: Reply, newcomer: str | None = None, salvage: bool = False
+    ) -> None:
         decision.weights = self.evolver.author(reply)
         decision.reply, decision.finish_reason = reply.text, reply.finish_reason
         decision.tokens, decision.token_ids = reply.tokens, reply.token_ids
-        newcomer = self.tree.ranked()[0]
         try:
-            self._apply(decision, newcomer if rebase and newcomer != leader else None, salvage)
+            if self.evolver.outside and "refusal" in reply.message:
+                raise Refused(reply.message["refusal"])
+            self._apply(decision, newcomer, salvage)
         except Refused as refused:
             decision.refusal = str(refused)
         self.ledger.save(decision)
@@ -104,9 +111,16 @@ class Editing:
             decision.gain = decision.label = 0.0
             return
         decision.diff, decision.donor = parent.diff(child), donor.id if donor else None
-        self.memorising.check(parent, child, decision.shown)
+        self.memorising.check(parent, child, self._seen(decision))
         if newcomer and (moved := merge(parent, self.ledger.harness(newcomer), child)):
             if moved.id != newcomer:
                 decision.parent = newcomer
             child = moved
         self.adopt(decision, child)
+
+    def _seen(self, decision: Decision) -> set[str]:
+        """The tasks whose answers the evolver may know. An agent browses all that have run."""
+        if self.evolver.settings.kind != "command":
+            return set(decision.shown)
+        rated = (task for task, record in self.tree.odds.records.items() if record.entries)
+        return {*rated, *(trial.task for trial in self.tree.results(decision.parent))}

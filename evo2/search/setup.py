@@ -103,5 +103,6 @@ async def open_evolver(
         model = model or await stack.enter_async_context(open_model(settings, "evolver"))
         gateway = Gateway("evolver", model, settings, budget, concurrency)
         gateway.cautious = settings.kind != "inbox"  # whose replies come in any order
+        gateway.prepaid = settings.kind == "command"
         stack.push_async_callback(gateway.calls.cancel)
         yield Evolver(settings, gateway)

@@ -137,6 +137,15 @@ class Tree:
         ]
         return sorted(others, key=self.advantage, reverse=True) if self.settings.graft else []
 
+    def sources(self, node: str) -> set[str]:
+        """The node, and the recent ones that it descends from or has taken an edit from."""
+        nodes = {node}
+        for edit in reversed(self.recent):
+            if edit.child in nodes:
+                merged = edit.donors if edit.role == "merger" else []
+                nodes.update(filter(None, (edit.parent, edit.donor, *merged)))
+        return nodes
+
     def _ancestors(self, node: str) -> set[str]:
         """With the node itself, and no further back than the oldest contender."""
         oldest, nodes = min((d.id for d in self.contenders.values()), default=0), {node}

@@ -44,8 +44,8 @@ def load(recipe: Recipe, sandbox: Sandbox) -> Benchmark:
         grade_and_cite,
         "task.input is a question about task.context, a list of hundreds of turns with speaker, "
         "text, date and sometimes photo. The score is word F1 against a short answer, on "
-        "stemmed words without case, punctuation, articles or 'and'. A list is scored item by item, "
-        "so part its items with commas.",
+        "stemmed words without case, punctuation, articles or 'and'. A list is scored item by "
+        "item, so part its items with commas.",
     )
 
 
