@@ -14,7 +14,10 @@ StrPath = str | Path
 
 def run(recipe: StrPath, *settings: str, out: StrPath) -> Facts:
     """Search, train the evolver, search again, and export to `out`/export. Returns the status."""
-    facts = _coevolve(recipe, settings, out, train=True)
+    from evo2.train.ranks import together
+
+    with together():
+        facts = _coevolve(recipe, settings, out, train=True)
     export(out, out=Path(out, "export"))
     return facts
 
@@ -35,16 +38,25 @@ def compare(
 
 
 def train(
-    method: Literal["sft", "grpo"], runs: StrPath | Sequence[StrPath], *settings: str, out: StrPath
+    method: Literal["sft", "grpo", "offline", "dataset"],
+    runs: StrPath | Sequence[StrPath],
+    *settings: str,
+    out: StrPath,
 ) -> Facts:
-    """Train an adapter for the evolver on earlier runs. Returns the status of `out`."""
+    """Train an adapter for the evolver on earlier runs. Returns the status of `out` or, for a
+    dataset, each file's number of rows."""
     from evo2.errors import Evo2Error
-    from evo2.train import stages
+    from evo2.train import dataset, ranks, stages
 
-    if method not in ("sft", "grpo"):
-        raise Evo2Error(f"'{method}' is not a way to train. Choose sft or grpo.")
+    if method not in ("sft", "grpo", "offline", "dataset"):
+        raise Evo2Error(f"'{method}' is not a way to train. Choose sft, grpo, offline or dataset.")
     folders = list(map(_absolute, [runs] if isinstance(runs, StrPath) else runs))
-    _wait(stages.train(method, folders, _absolute(out), list(settings)))
+    if not folders or _absolute(out) in folders:
+        raise Evo2Error("Name at least one run to learn from, and another folder for --out.")
+    if method == "dataset":
+        return dataset.write_dataset(folders, _absolute(out), list(settings))
+    with ranks.together():
+        _wait(stages.train(method, folders, _absolute(out), list(settings)))
     return status(out)
 
 

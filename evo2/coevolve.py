@@ -14,6 +14,7 @@ from evo2.search.loop import Search
 from evo2.search.setup import begin, open_evolver
 from evo2.search.stages import Ending, run_stage, shares, stages_left, with_newest_evolver
 from evo2.search.tree import Tree
+from evo2.train.promotion import promote
 from evo2.train.stages import grpo_stage, sft_stage
 
 log = logging.getLogger("evo2")
@@ -21,12 +22,13 @@ log = logging.getLogger("evo2")
 
 def plan_of(recipe: Recipe, train: bool) -> list[str]:
     evolver, rounds = recipe.need_evolver(), recipe.train.rounds * train
-    if rounds and (evolver.base_url or evolver.kind != "model"):
-        log.info("Training is skipped: it needs an evolver model that is loaded in this process.")
+    if rounds and not evolver.is_trainable:
+        log.info("Training is skipped: it needs an evolver in this process, or load_adapter.")
         rounds = 0
     plan = ["search 1"]
     for number in range(1, rounds + 1):
-        plan += [f"sft {number}", f"grpo {number}", f"search {number + 1}"]
+        kinds = ["sft", "grpo", *["promote"] * bool(recipe.train.promotion.parents)]
+        plan += [*(f"{kind} {number}" for kind in kinds), f"search {number + 1}"]
     return [*plan, "confirm", "test"]
 
 
@@ -39,6 +41,12 @@ async def coevolve(recipe: Recipe, out: Path, *, train: bool) -> None:
     with open_ledger(out, write=True) as ledger:
         if ledger.get("plan", {}).get("stages") == ["import"]:
             raise Evo2Error(f"{out} holds an imported history. Choose a new folder for --out.")
+        done = ledger.get("stages", {})
+        if "sft 1" in done and "promote 1" not in ledger.get("plan")["stages"]:
+            # It has trained on the tasks that promotion would set aside.
+            plan = [stage for stage in plan if not stage.startswith("promote")]
+        if "promote 1" in (*plan, *done):
+            job.tasks.set_aside(recipe.train.promotion.tasks)
         await begin(job, ledger)
         if not (stages := stages_left(ledger, recipe, plan)):
             return
@@ -50,14 +58,14 @@ async def coevolve(recipe: Recipe, out: Path, *, train: bool) -> None:
                 note_best(tree)
             for stage in stages:
                 evaluator.budget.shares = shares(plan, stage)
-                current = with_newest_evolver(recipe, ledger, out)
                 await run_stage(
-                    evaluator.budget, out, stage, partial(work, stage, current, tree, out)
+                    evaluator.budget, out, stage, partial(work, stage, recipe, tree, out)
                 )
 
 
-async def work(stage: str, recipe: Recipe, tree: Tree, out: Path) -> Ending:
+async def work(stage: str, given: Recipe, tree: Tree, out: Path) -> Ending:
     ledger, evaluator = tree.ledger, tree.evaluator
+    recipe = with_newest_evolver(given, ledger, out)
     checkpoint = out / "checkpoints" / stage.replace(" ", "-")
     match stage.split()[0]:
         case "search":
@@ -66,6 +74,9 @@ async def work(stage: str, recipe: Recipe, tree: Tree, out: Path) -> Ending:
             return await sft_stage(recipe, [ledger], checkpoint, evaluator.budget)
         case "grpo":
             return await grpo_stage(recipe, tree, checkpoint)
+        case "promote":
+            old = with_newest_evolver(given, ledger, out, promoted=True)
+            return await promote(recipe, old.need_evolver(), tree)
         case "confirm":
             await confirm(tree)
             return Ending(f"the winner is {ledger.get('best')['id']}")

@@ -82,6 +82,7 @@ class Model(Section):
     base_url: str | None = None  # None loads the model in this process
     api_key_env: str | None = None
     adapter: Path | None = None
+    load_adapter: bool = False  # into the vLLM server at base_url
     options: dict[str, Any] = {}  # defaults for every request
     prefill: Literal["vllm", "llama.cpp"] | None = None  # None asks the endpoint what it is
     price: Price | None = None
@@ -139,6 +140,10 @@ class Evolver(Model):
     mounts: list[Path] = []
     limits: AgentLimits = AgentLimits()
 
+    @property
+    def is_trainable(self) -> bool:
+        return self.kind == "model" and (self.load_adapter or not self.base_url)
+
     @model_validator(mode="after")
     def fit_the_kind(self) -> Self:
         if not self.model and (self.kind == "model" or (self.kind == "command" and self.base_url)):
@@ -185,6 +190,25 @@ class Grpo(Section):
     steps: PositiveInt = 50
     group: Annotated[int, Field(ge=2)] = 8
     learning_rate: PositiveFloat = 2e-5
+    batch: PositiveInt | None = None  # replies in one pass; None: all, where they share a prompt
+    vllm_memory: Annotated[float, Field(gt=0, lt=1)] | None = None  # the GPU's share for vLLM
+
+    @model_validator(mode="after")
+    def divide_the_group(self) -> Self:
+        if self.group % (self.batch or 1):
+            raise ValueError("batch must divide group")
+        return self
+
+
+class Offline(Section):
+    epochs: PositiveInt = 1
+    kl: PositiveFloat = 0.02
+
+
+class Promotion(Section):
+    parents: NonNegativeInt = 8  # 0 promotes every checkpoint untried
+    replies: PositiveInt = 8
+    tasks: Annotated[int, Field(ge=2)] = 24
 
 
 class Train(Section):
@@ -193,6 +217,8 @@ class Train(Section):
     gradient_checkpointing: bool = True
     sft: Sft = Sft()
     grpo: Grpo = Grpo()
+    offline: Offline = Offline()
+    promotion: Promotion = Promotion()
 
 
 class Recipe(Section):

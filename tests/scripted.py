@@ -10,10 +10,13 @@ import traceback
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from evo2.ledger.ledger import open_ledger
-from evo2.recipe import load_recipe
+from evo2.recipe import RECIPES, load_recipe
 from evo2.rollout.setup import Job
 
 EVO2 = [sys.executable, "-m", "evo2"]
+DDP = RECIPES / "accelerate/ddp.yaml"
+TWO_PROCESSES = [sys.executable, "-m", "accelerate.commands.launch", "--config_file", DDP]
+TWO_PROCESSES += ["--main_process_port", "0"]
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOKENS = 10  # for every call
 SEED = """LEVEL = 1
@@ -64,7 +67,7 @@ class Server(ThreadingHTTPServer):
         self.evolver = lambda body: set_level(body, level_in(body) + 3)
         self.models = {"data": [{"id": "executor"}]}
         self.delay = 0
-        self.served, self.keys = [], set()
+        self.served, self.keys, self.loaded = [], set(), []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -89,6 +92,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.keys.add(self.headers["Authorization"])
+        if self.path.endswith("load_lora_adapter"):
+            self.server.loaded.append(body)
+            setattr(self.server, body["lora_name"], self.server.adapter)
+            return self.respond(200, b"Success")
         time.sleep(self.server.delay)
         try:
             reply = getattr(self.server, body["model"])(body)
@@ -98,7 +105,7 @@ class Handler(BaseHTTPRequestHandler):
             reply = 200, completion({"role": "assistant", "content": reply})
         if reply[0] == 200:
             self.server.served.append(body)
-        self.respond(*reply)
+        return self.respond(*reply)
 
     def respond(self, status, response):
         content = response if isinstance(response, bytes) else json.dumps(response).encode()

@@ -15,6 +15,7 @@ from evo2.errors import Evo2Error
 from evo2.ledger.ledger import open_ledger
 from evo2.ledger.records import Decision, Trial
 from evo2.models.engine import Sequence
+from evo2.search.editing import DUPLICATE
 from evo2.train import grpo, sft
 from evo2.train.examples import best_replies, rewards
 
@@ -50,7 +51,7 @@ def test_an_unusable_reply_ranks_below_every_usable_one():
         decision("+good", 0.3),
         decision("+awful", -0.9),
         decision("", 0.0, action="keep"),
-        decision("+good", refusal="duplicate"),
+        decision("+good", 0.3, DUPLICATE),
         decision("+idle", refusal="the edit changed no request and no answer"),
         decision(refusal="the reply holds no edit"),
     ]
@@ -58,8 +59,8 @@ def test_an_unusable_reply_ranks_below_every_usable_one():
 
 
 def test_only_replies_cut_off_by_the_limit_are_masked():
-    group = [decision(token_ids=[5, 6], finish_reason=reason) for reason in ("stop", "length")]
-    assert grpo.batch([1], group)["env_mask"] == [[1, 1], [0, 0]]
+    group = grpo.Group([1], [[5, 6], [5, 6]], [0, 1], whole=[True, False])
+    assert grpo.batch(group)["env_mask"] == [[1, 1], [0, 0]]
 
 
 def test_sft_learns_from_both_roles_and_only_from_what_gained(project, server):
@@ -105,9 +106,18 @@ def test_every_stage_runs_on_a_real_evolver_with_one_prompt_builder(project, mon
     spy(grpo, "batch", lambda batch, *_: reinforced.append(batch))
     project.harness(SHORT)
     settings = *LOCAL, "budget.proposals=100", "search.siblings=6", "search.reflect=true"
+    settings += ("train.promotion={parents: 2, replies: 4}",)
     status = evo2.run(project.recipe, *settings, out=project.out)
 
-    assert list(status["stages"]) == ["search 1", "sft 1", "grpo 1", "search 2", "confirm", "test"]
+    assert list(status["stages"]) == [
+        "search 1",
+        "sft 1",
+        "grpo 1",
+        "promote 1",
+        "search 2",
+        "confirm",
+        "test",
+    ]
     assert status["test"]["gain"] > 0 and (project.out / "export/harness/harness.py").exists()
     first, second = (project.out / "checkpoints" / name for name in ("sft-1", "grpo-1"))
     assert any(tensor.any() for name, tensor in weights(first).items() if "lora_B" in name)
@@ -120,9 +130,8 @@ def test_every_stage_runs_on_a_real_evolver_with_one_prompt_builder(project, mon
         for name in status["stages"]
     }
     assert {d.weights for d in by_stage["search 1"]} == {SMOL}
-    assert by_stage["search 2"] and all(
-        d.weights.startswith(f"{SMOL}+") for d in by_stage["search 2"]
-    )
+    promoted = status["promotions"]["promote 1"]["promoted"]
+    assert {d.weights.startswith(f"{SMOL}+") for d in by_stage["search 2"]} == {promoted}
     assert {d.role for d in by_stage["grpo 1"]} == {"proposer", "reflector"}
 
     # Rule 9: training sees the token ids that the search's model saw.

@@ -60,20 +60,21 @@ def compare(
 
 @app.command()
 def train(
-    method: Literal["sft", "grpo"],
+    method: Literal["sft", "grpo", "offline", "dataset"],
     runs: Annotated[list[str], typer.Argument(help="Runs' folders, then key=value overrides.")],
     out: Out,
 ) -> None:
-    """Train an adapter for the evolver on earlier runs."""
+    """Train an adapter for the evolver on earlier runs, or write them as a dataset."""
     settings = [run for run in runs if "=" in run and not Path(run).exists()]
     with _watching(out):
         facts = api.train(method, [run for run in runs if run not in settings], *settings, out=out)
-    stage = facts["stages"][method]
-    print(
-        f"The adapter is in {out}."
-        if stage["adapter"]
-        else f"No adapter. {method} {stage['note']}."
-    )
+    if method == "dataset":
+        files = [f"{out / name}: {rows} rows" for name, rows in facts.items()]
+        print("\n".join(files) or "These runs hold nothing to learn from.")
+    elif (stage := facts["stages"][method])["adapter"]:
+        print(f"The adapter is in {out}.")
+    else:
+        print(f"No adapter. {method} {stage['note']}.")
 
 
 @app.command()
@@ -137,8 +138,9 @@ def export(run: Run, out: Annotated[Path, typer.Option(help="The folder to write
 
 def _watching(out: Path | None) -> Any:
     from evo2.cli.live import watching
+    from evo2.train import ranks
 
-    return watching(out)
+    return watching(None if ranks.own() else out)
 
 
 def main() -> None:

@@ -20,6 +20,7 @@ DIVIDER = re.compile(r"={5,9}\s*")
 REPLACE = re.compile(r"\s*>{5,9} ?REPLACE\s*")
 FENCE = re.compile(r"(`{3,})([^`]*)")
 FILE_NAME = re.compile(r"(?i)[#*`\s]*(?:(?:file(?:name)?|path):[*`\s]*)?([^\s*`:]+)[*`:\s]*")
+UNCHANGED = "unchanged: the edit leaves the code as it was"
 
 
 class Edit(NamedTuple):
@@ -197,7 +198,7 @@ def checked(parent: Harness, child: Harness) -> Harness:
         if name == "harness.py" and before.solves and not after.solves:
             raise Refused("harness.py must define solve(task, model)")
     if not changed:
-        raise Refused("unchanged: the edit leaves the code as it was")
+        raise Refused(UNCHANGED)
     return child
 
 

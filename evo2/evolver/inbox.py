@@ -14,13 +14,14 @@ from evo2.models.model import Reply, Request, estimate_tokens
 from evo2.rollout.budget import Budget
 
 POLL_SECONDS = 0.1
+GO_ON = "Your reply has begun as below. Write only the rest of its last line."
 
 
 class Inbox:
     """The driver's end. Only it writes the ledger, so replies wait in the run's folder."""
 
     weights = "inbox"
-    can_prefill = False
+    can_prefill = True
     context: int | None = None
     parameters: int | None = None
 
@@ -37,6 +38,8 @@ class Inbox:
                 raise OutOfBudget("hours")
             await asyncio.sleep(POLL_SECONDS)
         message = json.loads(file.read_bytes())
+        if "prefill" in request:  # as a model would go on
+            message["content"] = " " + message["content"].strip().partition("\n")[0]
         return Reply(message, "stop", self.count(request), estimate_tokens(message["content"]))
 
 
@@ -55,7 +58,9 @@ def write_prompts(ledger: Ledger, folder: Path) -> list[Path]:
     for decision in waiting(ledger):
         folder.mkdir(parents=True, exist_ok=True)
         paths.append(folder / f"{decision.id}.prompt.md")
-        paths[-1].write_text(ledger.request(decision.request)["messages"][0]["content"], "utf-8")
+        request = ledger.request(decision.request)
+        ending = f"\n\n{GO_ON}\n{request['prefill']}" if "prefill" in request else ""
+        paths[-1].write_text(request["messages"][0]["content"] + ending, "utf-8")
     return paths
 
 

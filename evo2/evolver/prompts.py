@@ -20,7 +20,7 @@ from evo2.tasks.task import EXPECTED
 
 # From the fullest to the barest: characters for each text, model calls for each trace, and
 # items for each list. The harness itself is never shortened.
-DETAIL = ((2000, 3, None), (800, 1, None), (300, 1, 4), (200, 0, 2), (120, 0, 1), (120, 0, 0))
+DETAIL = ((2000, 4, None), (800, 1, None), (300, 1, 4), (200, 0, 2), (120, 0, 1), (120, 0, 0))
 HYPOTHESIS = re.compile(r"(?im)^[-*#> ]*hypothesis[*: ]*:[* ]*(.+)")
 
 

@@ -8,11 +8,6 @@ import torch
 from evo2.models.attention import PLAIN_ATTENTION
 
 
-def frozen_dtype() -> torch.dtype:
-    """A CPU with no bfloat16 instructions is far slower in it."""
-    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
-
-
 def pack(model: Any) -> None:
     """Lay the weights out for oneDNN once, instead of at each step, and let the originals go.
     Other architectures than the plain ones may read a layer's weights themselves."""

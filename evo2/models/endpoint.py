@@ -12,7 +12,7 @@ import aiohttp
 
 from evo2 import recipe
 from evo2.errors import Evo2Error, Outage, Rejected, Unavailable
-from evo2.models.checkpoint import weights_name
+from evo2.models.checkpoint import base_and_adapter, weights_name
 from evo2.models.model import Reply, Request, estimate_tokens
 from evo2.runtime.chat import OWNERS, Dialect
 
@@ -24,6 +24,8 @@ async def connect(settings: recipe.Model, role: str) -> AsyncIterator["Endpoint"
     async with open_session(settings, role) as session:
         endpoint = Endpoint(settings, role, session, api_key(settings, role))
         await endpoint.greet()
+        if settings.load_adapter:
+            await endpoint.load_adapter(settings)
         yield endpoint
 
 
@@ -81,6 +83,25 @@ class Endpoint:
             self.dialect.prefill = self.dialect.prefill or OWNERS.get(entry.get("owned_by"))
             self.can_prefill = bool(self.dialect.prefill)
             self.context = entry.get("max_model_len") or entry["meta"]["n_ctx"]
+
+    async def load_adapter(self, settings: recipe.Model) -> None:
+        """Have vLLM serve the adapter, under a name that only these weights have."""
+        self.dialect.model, adapter = base_and_adapter(settings)
+        if adapter is None:
+            return
+        self.dialect.model = f"evo2-{self.weights.rpartition('+')[2]}"
+        body = {"lora_name": self.dialect.model, "lora_path": str(adapter), "load_inplace": True}
+        try:
+            async with self.session.post(f"{self.url}/load_lora_adapter", json=body) as response:
+                if response.ok:
+                    return
+                reason = f"HTTP {response.status}: {await response.text(errors='replace'):.400}"
+        except (aiohttp.ClientError, TimeoutError) as error:
+            reason = f"{type(error).__name__}: {error}"
+        raise Outage(
+            f"{self.name} did not load {adapter} ({redacted(reason, self.key)}). vLLM needs "
+            "--enable-lora, VLLM_ALLOW_RUNTIME_LORA_UPDATING=1, and that folder on its disk."
+        )
 
     def count(self, request: Request) -> int:
         return estimate_tokens([request["messages"], request.get("prefill")])

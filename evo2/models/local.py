@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from evo2 import recipe
 from evo2.errors import Evo2Error, Outage, Rejected
 from evo2.models.checkpoint import base_and_adapter, weights_name
-from evo2.models.cpu import frozen_dtype, pack
+from evo2.models.cpu import pack
 from evo2.models.distinct import Drawn
 from evo2.models.engine import Sequence, engine_for
 from evo2.models.model import IN_PROCESS_OPTIONS, Reply, Request
@@ -50,12 +50,17 @@ def load_tokenizer(settings: recipe.Model) -> Any:
     return tokenizer
 
 
+def dtype() -> torch.dtype:
+    """A CPU with no bfloat16 instructions is far slower in it."""
+    fast = torch.cuda.is_available() or torch.cpu.get_capabilities().get("avx512_bf16")
+    return torch.bfloat16 if fast else torch.float32
+
+
 def load_weights(settings: recipe.Model, *, trainable: bool = False) -> Any:
     name, adapter = base_and_adapter(settings)
-    gpu = torch.cuda.is_available()
-    dtype = torch.bfloat16 if gpu else torch.float32 if trainable else frozen_dtype()
+    device = f"cuda:{torch.cuda.current_device()}" if torch.cuda.is_available() else None
     model = transformers.AutoModelForCausalLM.from_pretrained(
-        name, dtype=dtype, device_map="cuda" if gpu else None
+        name, dtype=dtype(), device_map=device
     )
     if adapter:
         import peft
@@ -68,12 +73,22 @@ def context_of(model: Any) -> int:
     return int(model.config.get_text_config().max_position_embeddings)
 
 
-def prompt_ids(tokenizer: Any, request: Request) -> list[int]:
-    """The one way from a request to tokens, in search and in training."""
+def prompt_text(tokenizer: Any, request: Request) -> str:
     text = tokenizer.apply_chat_template(
         request["messages"], add_generation_prompt=True, tokenize=False
     )
-    text += request.get("prefill") or ""
+    return f"{text}{request.get('prefill') or ''}"
+
+
+def prompt_ids(tokenizer: Any, request: Request) -> list[int]:
+    """The one way from a request to tokens, in search and in training."""
+    text = prompt_text(tokenizer, request)
+    return list(tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+
+
+def reply_ids(tokenizer: Any, request: Request, reply: str) -> list[int]:
+    """It ends the way a sampled one would."""
+    text = reply + ("\n" if request.get("prefill") else tokenizer.eos_token)
     return list(tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
 
@@ -98,9 +113,14 @@ class LocalModel:
         pack(model := load_weights(settings))
         return cls(model, tokenizer, weights_name(settings))
 
-    def reweigh(self, weights: str) -> None:
-        """Call after training has changed the weights, which outdates every cached prefix."""
-        self.weights, self.engine = weights, engine_for(self.model)
+    @classmethod
+    def without_weights(cls, settings: recipe.Model) -> Self:
+        """It knows its size and counts tokens, but cannot reply."""
+        tokenizer = load_tokenizer(settings)
+        config = transformers.AutoConfig.from_pretrained(base_and_adapter(settings)[0])
+        with torch.device("meta"):
+            model = transformers.AutoModelForCausalLM.from_config(config)
+        return cls(model, tokenizer, weights_name(settings))
 
     @cached_property
     def line_ends(self) -> set[int]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from evo2.errors import Broken, Evo2Error, OutOfBudget, SandboxLost
+from evo2.harness import Harness
 from evo2.ledger.records import Pair, Result, Trial
 from evo2.rollout.gateway import Gateway, Shared
 from evo2.rollout.rollout import Rollout
@@ -50,6 +51,7 @@ class Evaluator:
         self.tasks, self.sandbox, self.gateway = tasks, sandbox, gateway
         self.ledger, self.budget = gateway.ledger, gateway.budget
         self.results = lru_cache(1024)(self.ledger.results)
+        self.guests: dict[str, Harness] = {}  # harnesses that are scored, but are in no tree
         self.concurrency = concurrency
         self.slots = asyncio.Semaphore(concurrency)
         self.rollouts: Shared[Result] = Shared()
@@ -69,6 +71,11 @@ class Evaluator:
 
     async def pairs(self, before: str, after: str, trials: list[Trial]) -> list[Pair]:
         return await all_paid([self.pair(before, after, trial) for trial in trials])
+
+    def behave_alike(self, one: str, other: str, trials: list[Trial]) -> bool:
+        """Whether they made the same requests and gave the same answers."""
+        first, second = self.results(one), self.results(other)
+        return all(first[trial].behaviour == second[trial].behaviour for trial in trials)
 
     async def lines_run(self, harness: str, trials: list[Trial]) -> set[str] | None:
         """Replay rollouts under a tracer. None if one of them does not reach its end."""
@@ -122,7 +129,7 @@ class Evaluator:
             if self.budget.left("hours") <= 0:
                 raise OutOfBudget("hours")
             rollout = Rollout(self.sandbox, self.gateway, task, trial.repeat)
-            trace = await rollout.run(self.ledger.harness(harness))
+            trace = await rollout.run(self.guests.get(harness) or self.ledger.harness(harness))
             score = 0.0
             if not trace.error:
                 score, trace.feedback = await self.tasks.grade(task, trace.answer)

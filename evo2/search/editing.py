@@ -10,9 +10,10 @@ from evo2.evolver.replies import interpret
 from evo2.harness import Harness
 from evo2.hashing import digest, fraction
 from evo2.ledger.records import Decision
-from evo2.models.model import Reply
+from evo2.models.model import Reply, Request
 from evo2.search.briefing import Briefing, Question
 
+DUPLICATE = "duplicate: this harness has been tried"
 CONTINUATIONS = 2  # of a reply that the token limit cut off
 
 
@@ -58,7 +59,7 @@ class Editing:
     def adopt(self, decision: Decision, child: Harness) -> None:
         decision.diff = self.ledger.harness(decision.parent).diff(child)
         if self.ledger.has(child):
-            decision.refusal = "duplicate: this harness has been tried"
+            decision.refusal = DUPLICATE
             return
         try:
             self.briefing.check(child)
@@ -68,12 +69,26 @@ class Editing:
         decision.child = child.id
         self.ledger.add_harness(child)
 
-    async def _call(self, decision: Decision) -> Reply:
-        request, count = self.ledger.request(decision.request), self.evolver.model.count
+    def request(self, decision: Decision) -> Request:
+        request: Request = self.ledger.request(decision.request)
         if self.evolver.in_process:
             request["seed"] = int(fraction(self.tree.settings.seed, decision.id) * 2**31)
         if self.evolver.outside:
             request["decision"] = decision.id
+        return request
+
+    def child_of(self, decision: Decision, salvage: bool = False) -> Harness:
+        """Raises Refused. A keep gives the parent."""
+        parent = self.ledger.harness(decision.parent)
+        donors = [self.ledger.harness(donor) for donor in decision.donors]
+        decision.action, child, donor = interpret(decision, parent, donors, salvage)
+        if child:
+            decision.diff, decision.donor = parent.diff(child), donor.id if donor else None
+            self.memorising.check(parent, child, self._seen(decision))
+        return child or parent
+
+    async def _call(self, decision: Decision) -> Reply:
+        request, count = self.request(decision), self.evolver.model.count
         key = digest(decision.stage, decision.id, decision.request)
         try:
             return (await self.evolver.gateway.call(key, request))[0]
@@ -104,14 +119,10 @@ class Editing:
         return reply
 
     def _apply(self, decision: Decision, newcomer: str | None, salvage: bool) -> None:
-        parent = self.ledger.harness(decision.parent)
-        donors = [self.ledger.harness(donor) for donor in decision.donors]
-        decision.action, child, donor = interpret(decision, parent, donors, salvage)
-        if child is None:
+        parent, child = self.ledger.harness(decision.parent), self.child_of(decision, salvage)
+        if decision.action == "keep":
             decision.gain = decision.label = 0.0
             return
-        decision.diff, decision.donor = parent.diff(child), donor.id if donor else None
-        self.memorising.check(parent, child, self._seen(decision))
         if newcomer and (moved := merge(parent, self.ledger.harness(newcomer), child)):
             if moved.id != newcomer:
                 decision.parent = newcomer

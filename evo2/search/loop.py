@@ -29,7 +29,7 @@ class Search:
     def __init__(self, tree: Tree, evolver: Evolver) -> None:
         self.settings, self.tree, self.evolver = tree.settings, tree, evolver
         self.ledger, self.budget = tree.ledger, tree.evaluator.budget
-        trainable = evolver.in_process and evolver.settings.kind == "model"
+        trainable = evolver.settings.is_trainable
         self.racing = Racing(
             tree, trainable if self.settings.label is None else self.settings.label
         )

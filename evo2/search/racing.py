@@ -103,10 +103,10 @@ class Racing:
     def is_idle(self, decision: Decision) -> bool:
         """Whether the child has been seen to change no request and no answer."""
         assert decision.child
-        before, after = map(self.evaluator.results, (decision.parent, decision.child))
-        same = [before[t].behaviour == after[t].behaviour for t in self.common(decision)]
-        unpaired = len(same) < len(decision.race + decision.panel)
-        return bool(same) and all(same) and not (unpaired and decision.rollout_tokens)
+        common = self.common(decision)
+        alike = self.evaluator.behave_alike(decision.parent, decision.child, common)
+        unpaired = len(common) < len(decision.race + decision.panel)
+        return bool(common) and alike and not (unpaired and decision.rollout_tokens)
 
     def _expected(self, node: str, trial: Trial) -> float:
         if trial in (results := self.evaluator.results(node)):

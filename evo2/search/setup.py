@@ -63,7 +63,8 @@ async def begin(job: Job, ledger: Ledger) -> None:
     ledger.set("seed", job.seed.id)
     ledger.set("synthetic", job.tasks.synthetic)
     ledger.set("sealed", bool(job.tasks.test))
-    ledger.set("searched", sorted({job.tasks.hashes[task] for task in job.tasks.search}))
+    unsealed = job.tasks.search + job.tasks.validation
+    ledger.set("searched", sorted({job.tasks.hashes[task] for task in unsealed}))
     ledger.add_harness(job.seed)
 
 

@@ -15,7 +15,7 @@ from evo2.recipe import Recipe
 from evo2.rollout.budget import Amounts, Budget
 
 log = logging.getLogger("evo2")
-WEIGHTS = {"search": 8, "sft": 1, "grpo": 3}  # SFT takes only time
+WEIGHTS = {"search": 8, "sft": 1, "grpo": 3, "promote": 3}  # SFT takes only time
 # More of the hours, since a search's last calls end after its share does.
 FOR_CONFIRMING = {"tokens": 0.04, "usd": 0.04, "hours": 0.08, "proposals": 0}
 UNFINISHED = "unfinished"  # in a checkpoint's folder: the trainer's state, until the stage ends
@@ -52,12 +52,19 @@ def stages_left(ledger: Ledger, recipe: Recipe, plan: list[str]) -> list[str]:
     return [stage for stage in plan if stage not in done]
 
 
-def with_newest_evolver(recipe: Recipe, ledger: Ledger, folder: Path) -> Recipe:
-    """The recipe with the adapter that the run in `folder` trained last, if any."""
-    adapters = [stage["adapter"] for stage in ledger.get("stages", {}).values() if stage["adapter"]]
-    if not adapters:
+def with_newest_evolver(
+    recipe: Recipe, ledger: Ledger, folder: Path, *, promoted: bool = False
+) -> Recipe:
+    """The recipe with the adapter that the run in `folder` trained last and has not turned down,
+    or with the last that it `promoted`."""
+    newest = proven = None
+    for stage, entry in ledger.get("stages", {}).items():
+        if stage.startswith("promote"):
+            newest = proven = entry["adapter"] or proven
+        newest = entry["adapter"] or newest
+    if not (adapter := proven if promoted else newest):
         return recipe
-    evolver = recipe.need_evolver().model_copy(update={"adapter": folder / adapters[-1]})
+    evolver = recipe.need_evolver().model_copy(update={"adapter": folder / adapter})
     return recipe.model_copy(update={"evolver": evolver})
 
 

@@ -37,12 +37,18 @@ class TaskSet:
             taken[task.group] += 1
             if taken[task.group] <= (settings.per_group or len(benchmark.tasks)):
                 self.by_id[task.id] = task
+        self.validation: list[str] = []
         if settings.test == "official":
             self._split_as_published(benchmark, settings.format)
         else:
             sealed = self._sealed_groups(settings.test)
             self.test = [id for id, task in self.by_id.items() if task.group in sealed]
             self.search = [id for id, task in self.by_id.items() if task.group not in sealed]
+
+    def set_aside(self, most: int) -> None:
+        """Move up to a fifth of the search tasks to `validation`."""
+        kept = len(self.search) - min(most, len(self.search) // 5)
+        self.search, self.validation = self.search[:kept], self.search[kept:]
 
     @cached_property
     def hashes(self) -> dict[str, str]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from evo2.ledger.ledger import Ledger
 from evo2.ledger.records import Decision
 from evo2.models.model import Request
+from evo2.search.editing import DUPLICATE
 
 PER_PROMPT = 2
 PENALTY = 0.1
@@ -14,6 +15,7 @@ class Example(NamedTuple):
     request: Request
     reply: str
     label: float
+    parent: str
 
 
 def best_replies(ledgers: list[Ledger], most: int) -> list[Example]:
@@ -32,12 +34,12 @@ def best_replies(ledgers: list[Ledger], most: int) -> list[Example]:
         for decision in sorted(good, key=lambda d: -labels[d.child]):
             by_prompt.setdefault(decision.request, []).append(decision)
         edits += [
-            Example(ledger.request(d.request), d.reply or "", labels[d.child])
+            Example(ledger.request(d.request), d.reply or "", labels[d.child], d.parent)
             for siblings in by_prompt.values()
             for d in siblings[:PER_PROMPT]
         ]
         keeps += [
-            Example(ledger.request(d.request), d.reply or "", 0)
+            Example(ledger.request(d.request), d.reply or "", 0, d.parent)
             for d in decisions
             if d.action == "keep" and d.parent in labels
         ]
@@ -53,9 +55,36 @@ def _behind_the_winner(ledger: Ledger) -> list[Decision]:
     return [d for d in (*steps, *merged) if d and d.reply and (d.gain or 0) > 0]
 
 
+def sibling_groups(ledgers: list[Ledger]) -> list[list[Example]]:
+    """The distinct, whole replies to each prompt with their rewards, where those differ."""
+    groups = []
+    for ledger in ledgers:
+        decisions = [d for d in ledger.decisions("done AND reply IS NOT NULL") if d.request]
+        first = {(d.parent, d.diff): d for d in decisions if d.child}
+        by_prompt: dict[str, dict[str, Decision]] = {}
+        for decision in decisions:
+            if decision.finish_reason != "length":
+                original = first.get((decision.parent, decision.diff), decision)
+                if decision.refusal != DUPLICATE or original.child or decision.label is not None:
+                    measured = original if _gain(decision) is None else decision
+                    by_prompt.setdefault(decision.request, {})[decision.reply or ""] = measured
+        for key, replies in by_prompt.items():
+            if len(set(earned := rewards(list(replies.values())))) > 1:
+                request, parent = ledger.request(key), next(iter(replies.values())).parent
+                pairs = zip(replies, earned, strict=True)
+                groups.append([Example(request, reply, reward, parent) for reply, reward in pairs])
+    return groups
+
+
 def rewards(group: list[Decision]) -> list[float]:
-    """The gain on the group's panel; 0 for keep. Siblings that wrote the same edit earn the same,
-    and an unusable reply earns less than every usable one."""
-    usable = {d.diff: d.label for d in group if d.label is not None and not d.refusal}
-    floor = min([0, *usable.values()]) - PENALTY
-    return [usable.get(d.diff, floor) if d.diff or not d.refusal else floor for d in group]
+    """The gain, and 0 for keep. An unusable reply earns less than every usable one."""
+    gains = list(map(_gain, group))
+    floor = min([0, *(gain for gain in gains if gain is not None)]) - PENALTY
+    return [floor if gain is None else gain for gain in gains]
+
+
+def _gain(decision: Decision) -> float | None:
+    """On the panel or, for an edit that has none, in its race."""
+    if decision.refusal not in ("", DUPLICATE):
+        return None
+    return decision.gain if decision.label is None else decision.label

@@ -1,39 +1,48 @@
-"""GRPO on measured gains. TRL takes the steps; the driver samples and scores each group."""
+"""GRPO's steps. TRL takes them, on groups that the driver hands out, one for each process."""
 
 import asyncio
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import datasets
 import trl
 
-from evo2.ledger.records import Decision
-from evo2.models.checkpoint import weights_name
-from evo2.models.local import LocalModel, load_tokenizer, prompt_ids
+from evo2.models.local import load_tokenizer
+from evo2.models.model import Reply, Request
 from evo2.recipe import Recipe
-from evo2.search.loop import Search
-from evo2.search.setup import open_evolver
-from evo2.search.stages import Ending
-from evo2.search.tree import Tree
-from evo2.train import lora
-from evo2.train.examples import rewards
-from evo2.train.groups import Groups
+from evo2.train import lora, ranks
+from evo2.train.sampling import sample
+from evo2.train.shared import SharedPromptTrainer, can_share
 
 
-def batch(prompt: list[int], group: list[Decision]) -> dict[str, Any]:
-    """Replies cut off by the length limit are masked here. TRL's own mask would also take every
-    reply that stopped at a newline."""
-    replies = [decision.token_ids or [0] for decision in group]
+class Group(NamedTuple):
+    prompt: list[int]
+    replies: list[list[int]]
+    rewards: list[float]
+    whole: list[bool]  # False where the length limit cut a reply off
+
+
+class Source(Protocol):
+    """The driver's end."""
+
+    steps: int
+    reply_tokens: int
+    settings: dict[str, Any]  # for TRL
+
+    async def groups(self, step: int, sample: Callable[..., Any]) -> list[Group] | None:
+        """One for each process. `await sample(requests)` gets each one's replies to its own."""
+
+
+def batch(group: Group) -> dict[str, Any]:
+    """Cut-off replies are masked here. TRL's own mask would also take those that end a line."""
     return {
-        "prompt_ids": [prompt] * len(group),
-        "completion_ids": replies,
+        "prompt_ids": [group.prompt] * len(group.replies),
+        "completion_ids": group.replies,
         "logprobs": None,
-        "env_mask": [
-            [int(decision.finish_reason == "stop")] * len(reply)
-            for decision, reply in zip(group, replies, strict=True)
-        ],
-        "earned": rewards(group),
+        "env_mask": [[int(w)] * len(r) for r, w in zip(group.replies, group.whole, strict=True)],
+        "earned": group.rewards,
     }
 
 
@@ -41,60 +50,65 @@ def gain(earned: list[float], **_: Any) -> list[float]:
     return earned
 
 
-async def grpo(recipe: Recipe, tree: Tree, out: Path) -> Ending:
-    settings, evolver_settings = recipe.train.grpo, recipe.need_evolver()
-    tokenizer, model = load_tokenizer(evolver_settings), lora.trainable(recipe)
-    name, budget, loop = (
-        weights_name(evolver_settings),
-        tree.evaluator.budget,
-        asyncio.get_running_loop(),
+def config(recipe: Recipe, out: Path, shares: bool, **settings: Any) -> Any:
+    """The paper's loss, as it is reported."""
+    grpo = recipe.train.grpo
+    rows = grpo.batch or (grpo.group if shares else 1)
+    own = {
+        "per_device_train_batch_size": rows,
+        "gradient_accumulation_steps": grpo.group // rows,
+        "num_generations": grpo.group,
+        "learning_rate": grpo.learning_rate,
+        "lr_scheduler_type": "constant",
+        "save_steps": 1,
+        "beta": 0.0,
+        "scale_rewards": "none",
+        "loss_type": "dr_grpo",
+        "mask_truncated_completions": False,
+        "vllm_importance_sampling_correction": False,
+    }
+    os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
+    return trl.GRPOConfig(**lora.arguments(recipe, out) | own | settings)
+
+
+async def reinforce(recipe: Recipe, source: Source, out: Path, fit: lora.Fit) -> int:
+    """Returns the steps taken."""
+    loop = asyncio.get_running_loop()
+
+    def lead(trainer: Any) -> list[Group] | None:
+        async def sample_everywhere(requests: list[list[Request]]) -> list[list[Reply]]:
+            return await asyncio.to_thread(_sample, trainer, requests)
+
+        groups = source.groups(trainer.state.global_step, sample_everywhere)
+        return asyncio.run_coroutine_threadsafe(groups, loop).result()
+
+    settings = {"max_steps": source.steps, "max_completion_length": source.reply_tokens}
+    settings |= source.settings
+    return len(await fit(_trainer, recipe, out, settings, lead=lead))
+
+
+def _sample(trainer: Any, requests: list[list[Request]]) -> list[list[Reply]]:
+    ranks.broadcast(("sample", requests))
+    return ranks.gather(sample(trainer, requests[0]))
+
+
+def _trainer(recipe: Recipe, out: Path, settings: dict[str, Any], lead: Any = None) -> Any:
+    def rollout(_: list[str], trainer: Any) -> dict[str, Any]:
+        message: Any = ("learn", lead(trainer)) if lead else None
+        while (message := ranks.broadcast(message))[0] == "sample":
+            ranks.gather(sample(trainer, message[1][ranks.own()]))
+        if message[1] is None:
+            raise lora.Stop
+        return batch(message[1][ranks.own()])
+
+    model = lora.trainable(recipe)
+    # Placeholders: each prompt depends on the tree as it stands at that step.
+    prompts = {"prompt": [""] * settings["max_steps"] * ranks.count()}
+    return SharedPromptTrainer(
+        model,
+        gain,
+        config(recipe, out, can_share(model), **settings),
+        train_dataset=datasets.Dataset.from_dict(prompts),
+        processing_class=load_tokenizer(recipe.need_evolver()),
+        rollout_func=rollout,
     )
-    policy = LocalModel(model, tokenizer, name)
-    async with open_evolver(evolver_settings, tree, settings.group, policy) as evolver:
-        groups = Groups(Search(tree, evolver), settings.group)
-        stream = groups.with_signal(skip=lora.last_checkpoint(out)[0])
-
-        async def next_batch(step: int) -> dict[str, Any]:
-            policy.reweigh(f"{name}, {budget.stage}, step {step}")
-            model.eval()
-            group = await anext(stream, None)
-            model.train()
-            if group is None:
-                raise lora.Stop
-            return batch(prompt_ids(tokenizer, tree.ledger.request(group[0].request)), group)
-
-        def sample(_: list[str], trainer: Any) -> dict[str, Any]:
-            job = next_batch(trainer.state.global_step)
-            return asyncio.run_coroutine_threadsafe(job, loop).result()
-
-        config = trl.GRPOConfig(
-            **lora.arguments(recipe, out),
-            max_steps=settings.steps,
-            num_generations=settings.group,
-            gradient_accumulation_steps=settings.group,
-            learning_rate=settings.learning_rate,
-            lr_scheduler_type="constant",
-            save_steps=1,
-            beta=0.0,
-            scale_rewards="none",
-            loss_type="dr_grpo",
-            max_completion_length=evolver.reply_tokens,
-            mask_truncated_completions=False,
-        )
-        os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
-        trainer = trl.GRPOTrainer(
-            model,
-            gain,
-            config,
-            # Placeholders: each prompt depends on the tree as it stands at that step.
-            train_dataset=datasets.Dataset.from_dict({"prompt": [""] * settings.steps}),
-            processing_class=tokenizer,
-            rollout_func=sample,
-        )
-        steps = await lora.fit(trainer, out, budget)
-        await stream.aclose()  # or it would keep the model in memory
-    if not steps:
-        reason = f"none of {groups.sampled} groups had rewards that differ"
-        return Ending(f"skipped: {reason if groups.sampled > steps else 'no budget was left'}")
-    lora.save(model, recipe, out, set(tree.ledger.get("searched")))
-    return Ending(f"{steps} steps; {groups.silent} of {groups.sampled} groups had no signal", out)

@@ -1,8 +1,9 @@
 """What SFT and GRPO share: the adapter, the trainer's settings, resuming and saving."""
 
-import asyncio
 import json
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,14 @@ import peft
 import torch
 import transformers
 
-from evo2.models.checkpoint import TRAINED_ON, WEIGHTS, trained_on
-from evo2.models.local import load_weights
+from evo2.models.checkpoint import CONFIG, TRAINED_ON, WEIGHTS, trained_on
+from evo2.models.local import dtype, load_weights
 from evo2.recipe import Recipe
 from evo2.rollout.budget import Budget
 from evo2.search.stages import UNFINISHED
+from evo2.train import ranks
+
+STAGING = f"{UNFINISHED}/adapter"
 
 
 def trainable(recipe: Recipe) -> Any:
@@ -36,7 +40,8 @@ def arguments(recipe: Recipe, out: Path) -> dict[str, Any]:
         "output_dir": str(out / UNFINISHED),
         "per_device_train_batch_size": 1,
         "activation_checkpointing": recipe.train.gradient_checkpointing,
-        "bf16": gpu,
+        "bf16": dtype() == torch.bfloat16,
+        "ddp_find_unused_parameters": False,
         "use_cpu": not gpu,
         "seed": recipe.search.seed % 2**32,
         "save_total_limit": 2,
@@ -61,30 +66,53 @@ class Stop(Exception):
     """Ends training between two steps."""
 
 
-async def fit(trainer: Any, out: Path, budget: Budget) -> int:
-    """Train in a thread, so that the driver keeps serving. Returns the steps taken."""
-    cancelled = threading.Event()
+class Fit:
+    """Trains on every process until the steps or the hours end, and writes the adapter."""
 
+    def __init__(self, budget: Budget, tasks: set[str]) -> None:
+        self.budget, self.tasks = budget, tasks
+
+    async def __call__(self, build: Callable[..., Any], *arguments: Any, **own: Any) -> list[float]:
+        """`build(recipe, out, ...)` makes the trainer. Returns each step's loss."""
+        cancelled = threading.Event()
+
+        def must_stop() -> bool:
+            return cancelled.is_set() or self.budget.left("hours") <= 0
+
+        try:
+            losses = await ranks.everywhere(_fit, build, *arguments, must_stop=must_stop, **own)
+        finally:
+            cancelled.set()
+        if losses:
+            self._publish(*arguments[:2])
+        return losses
+
+    def _publish(self, recipe: Recipe, out: Path) -> None:
+        """A standard PEFT adapter, weights last, with the tasks that it has learned from."""
+        tasks = self.tasks | trained_on(recipe.need_evolver())
+        (out / TRAINED_ON).write_text(json.dumps(sorted(tasks)))
+        for name in (CONFIG, WEIGHTS):
+            (out / STAGING / name).replace(out / name)
+
+
+def _fit(
+    build: Callable[..., Any],
+    recipe: Recipe,
+    out: Path,
+    *arguments: Any,
+    must_stop: Callable[[], bool] = bool,
+    **own: Any,
+) -> list[float]:
     class Watch(transformers.TrainerCallback):  # type: ignore[misc]
         def on_step_begin(self, *_: Any, **__: Any) -> None:
-            if cancelled.is_set() or budget.left("hours") <= 0:
+            if ranks.broadcast(must_stop()):
                 raise Stop
 
+    trainer = build(recipe, out, *arguments, **own)
     trainer.remove_callback(transformers.PrinterCallback)
     trainer.add_callback(Watch())
-    try:
-        await asyncio.to_thread(trainer.train, resume_from_checkpoint=last_checkpoint(out)[1])
-    except Stop:
-        pass
-    finally:
-        cancelled.set()
-    return int(trainer.state.global_step)
-
-
-def save(model: Any, recipe: Recipe, out: Path, tasks: set[str]) -> None:
-    """Write a standard PEFT adapter, weights last, with the tasks that it has learned from."""
-    staging = out / UNFINISHED / "adapter"
-    model.save_pretrained(str(staging))
-    (staging / TRAINED_ON).write_text(json.dumps(sorted(tasks | trained_on(recipe.need_evolver()))))
-    for file in sorted(staging.iterdir(), key=lambda file: file.name == WEIGHTS):
-        file.replace(out / file.name)
+    with suppress(Stop):
+        trainer.train(resume_from_checkpoint=ranks.broadcast(last_checkpoint(out)[1]))
+    if trainer.state.global_step:
+        trainer.save_model(str(out / STAGING))
+    return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]

@@ -7,9 +7,8 @@ from typing import Any
 import datasets
 import trl
 
-from evo2.models.local import context_of, load_tokenizer, prompt_ids
+from evo2.models.local import LocalModel, load_tokenizer, prompt_ids, reply_ids
 from evo2.recipe import Recipe
-from evo2.rollout.budget import Budget
 from evo2.search.stages import Ending
 from evo2.train import lora
 from evo2.train.examples import Example
@@ -19,24 +18,28 @@ IGNORED = -100
 
 
 def tokenized(tokenizer: Any, example: Example) -> dict[str, list[int]]:
-    """Only the reply carries loss. It ends the way a sampled one would."""
+    """Only the reply carries loss."""
     prompt = prompt_ids(tokenizer, example.request)
-    end = "\n" if example.request.get("prefill") else tokenizer.eos_token
-    reply = tokenizer.encode(example.reply + end, add_special_tokens=False)
+    reply = reply_ids(tokenizer, example.request, example.reply)
     return {"input_ids": prompt + reply, "labels": [IGNORED] * len(prompt) + reply}
 
 
-async def sft(
-    recipe: Recipe, examples: list[Example], tasks: set[str], out: Path, budget: Budget
-) -> Ending:
-    settings, tokenizer = recipe.train.sft, load_tokenizer(recipe.need_evolver())
-    model = lora.trainable(recipe)
-    rows = [tokenized(tokenizer, example) for example in examples]
-    rows = [row for row in rows if len(row["input_ids"]) <= context_of(model)]
+async def sft(recipe: Recipe, examples: list[Example], out: Path, fit: lora.Fit) -> Ending:
+    policy = LocalModel.without_weights(recipe.need_evolver())
+    rows = [tokenized(policy.tokenizer, example) for example in examples]
+    rows = [row for row in rows if len(row["input_ids"]) <= policy.window]
     if len(rows) < len(examples):
         log.warning(f"Left out {len(examples) - len(rows)} examples that exceed the context.")
     if not rows:
         return Ending("skipped: no example fits the model's context")
+    if not (losses := await fit(_trainer, recipe, out, rows)):
+        return Ending("skipped: no time was left")
+    note = f"{len(losses)} steps on {len(rows)} replies, loss {losses[0]:.2f} to {losses[-1]:.2f}"
+    return Ending(note, out)
+
+
+def _trainer(recipe: Recipe, out: Path, rows: list[dict[str, list[int]]]) -> Any:
+    settings = recipe.train.sft
     config = trl.SFTConfig(
         **lora.arguments(recipe, out),
         num_train_epochs=settings.epochs,
@@ -46,13 +49,9 @@ async def sft(
         max_length=None,  # the default would cut long examples silently
     )
     datasets.disable_progress_bars()
-    trainer = trl.SFTTrainer(
-        model, config, train_dataset=datasets.Dataset.from_list(rows), processing_class=tokenizer
+    return trl.SFTTrainer(
+        lora.trainable(recipe),
+        config,
+        train_dataset=datasets.Dataset.from_list(rows),
+        processing_class=load_tokenizer(recipe.need_evolver()),
     )
-    steps = await lora.fit(trainer, out, budget)
-    if not steps:
-        return Ending("skipped: no time was left")
-    lora.save(model, recipe, out, tasks)
-    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
-    note = f"{steps} steps on {len(rows)} replies, loss {losses[0]:.2f} to {losses[-1]:.2f}"
-    return Ending(note, out)

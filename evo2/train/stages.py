@@ -11,35 +11,68 @@ from evo2.recipe import Recipe, with_overrides
 from evo2.rollout.budget import Budget
 from evo2.rollout.setup import Job, open_evaluator
 from evo2.search.best import note_best
-from evo2.search.setup import begin, identity
+from evo2.search.loop import Search
+from evo2.search.setup import begin, identity, open_evolver
 from evo2.search.stages import Ending, run_stage, with_newest_evolver
 from evo2.search.tree import Tree
-from evo2.train.examples import best_replies
+from evo2.train.examples import best_replies, sibling_groups
 
-Method = Literal["sft", "grpo"]
+Method = Literal["sft", "grpo", "offline"]
 
 
 async def sft_stage(recipe: Recipe, ledgers: list[Ledger], out: Path, budget: Budget) -> Ending:
     if not (examples := best_replies(ledgers, recipe.train.sft.examples)):
         return Ending("skipped: no edit has gained on its panel, so there is nothing to learn")
     need_train_extra("Training")
+    from evo2.train.lora import Fit
     from evo2.train.sft import sft
 
-    tasks = {task for ledger in ledgers for task in ledger.get("searched", [])}
-    return await sft(recipe, examples, tasks, out, budget)
+    return await sft(recipe, examples, out, Fit(budget, _searched(ledgers)))
+
+
+async def offline_stage(recipe: Recipe, ledgers: list[Ledger], out: Path, budget: Budget) -> Ending:
+    need_train_extra("Training")
+    from evo2.models.local import LocalModel
+    from evo2.train.grpo import reinforce
+    from evo2.train.logged import Logged
+    from evo2.train.lora import Fit
+
+    policy = LocalModel.without_weights(recipe.need_evolver())
+    if not (logged := Logged(recipe, policy, sibling_groups(ledgers))).steps:
+        return Ending("skipped: too few prompts have replies whose rewards differ")
+    if not (steps := await reinforce(recipe, logged, out, Fit(budget, _searched(ledgers)))):
+        return Ending("skipped: no time was left")
+    return Ending(f"{steps} steps on {logged.count} stored groups", out)
 
 
 async def grpo_stage(recipe: Recipe, tree: Tree, out: Path) -> Ending:
     need_train_extra("Training")
-    from evo2.train.grpo import grpo
+    from evo2.models.local import LocalModel
+    from evo2.train.groups import Groups
+    from evo2.train.grpo import reinforce
+    from evo2.train.lora import Fit, last_checkpoint
 
-    return await grpo(recipe, tree, out)
+    settings, budget = recipe.need_evolver(), tree.evaluator.budget
+    policy = LocalModel.without_weights(settings)
+    if settings.base_url:  # whose edits are free whatever its size
+        settings = settings.model_copy(update={"edits": settings.edits or "free"})
+    async with open_evolver(settings, tree, 1, policy) as evolver:
+        groups = Groups(Search(tree, evolver), policy, recipe, last_checkpoint(out)[0])
+        if evolver.by_unit and groups.settings:
+            raise Evo2Error("GRPO with vLLM cannot sample unit edits. Set evolver.edits=free.")
+        steps = await reinforce(recipe, groups, out, Fit(budget, _searched([tree.ledger])))
+    signal = f"{groups.silent} of {groups.sampled} groups had no signal"
+    if not steps:
+        return Ending(f"skipped: {signal if groups.silent else 'no budget was left'}")
+    return Ending(f"{steps} steps; {signal}", out)
+
+
+def _searched(ledgers: list[Ledger]) -> set[str]:
+    return {task for ledger in ledgers for task in ledger.get("searched", [])}
 
 
 async def train(method: Method, runs: list[Path], out: Path, overrides: list[str]) -> None:
     """The first run lends its recipe and its newest evolver. The runs are only read."""
-    if not runs or out in runs:
-        raise Evo2Error("Name at least one run to learn from, and another folder for --out.")
     with ExitStack() as stack:
         sources = [stack.enter_context(open_ledger(run)) for run in dict.fromkeys(runs)]
         recipe = _recipe(sources[0], runs[0], overrides)
@@ -49,8 +82,10 @@ async def train(method: Method, runs: list[Path], out: Path, overrides: list[str
             [str(run) for run in runs],
             recipe.model_dump(mode="json", exclude={"budget"}),
         ]
+        if stored := ledger.get("training"):  # with the defaults of settings added since
+            stored[2] = Recipe.model_validate(stored[2]).model_dump(mode="json", exclude={"budget"})
         trained = any(stage["adapter"] for stage in ledger.get("stages", {}).values())
-        if ledger.get("training") != asked and (trained or ledger.count("decisions")):
+        if stored != asked and (trained or ledger.count("decisions")):
             raise Evo2Error(f"{out} holds other work. Choose a new folder for --out.")
         if trained:
             return
@@ -58,13 +93,15 @@ async def train(method: Method, runs: list[Path], out: Path, overrides: list[str
         ledger.set("recipe", recipe.model_dump(mode="json"))
         ledger.set("plan", {"stages": [method], "budget": recipe.budget.model_dump()})
         ledger.set("stages", {})
-        if method == "sft":
-            budget = Budget(recipe.budget, ledger)
-            await run_stage(budget, out, method, lambda: sft_stage(recipe, sources, out, budget))
-        else:
-            await _grpo_on(
-                recipe, dict(zip(dict.fromkeys(runs), sources, strict=True)), ledger, out
-            )
+        if method == "grpo":
+            by_run = dict(zip(dict.fromkeys(runs), sources, strict=True))
+            await _grpo_on(recipe, by_run, ledger, out)
+            return
+        stage, budget = (
+            sft_stage if method == "sft" else offline_stage,
+            Budget(recipe.budget, ledger),
+        )
+        await run_stage(budget, out, method, lambda: stage(recipe, sources, out, budget))
 
 
 def _recipe(source: Ledger, folder: Path, overrides: list[str]) -> Recipe:
@@ -73,7 +110,7 @@ def _recipe(source: Ledger, folder: Path, overrides: list[str]) -> Recipe:
     if any(override.startswith("evolver.model=") for override in overrides):
         settings["evolver"] = {key: settings["evolver"][key] for key in ("edits", "traces")}
     recipe = with_overrides(settings, overrides)
-    if recipe.need_evolver().base_url or recipe.need_evolver().kind != "model":
+    if not recipe.need_evolver().is_trainable:
         raise Evo2Error(
             f"The evolver of {folder} did not run in this process. Name the open model to train, "
             "as in evolver.model=HuggingFaceTB/SmolLM2-360M-Instruct."
