@@ -110,13 +110,20 @@ def status(run: StrPath) -> Facts:
         return status(ledger)
 
 
-def export(run: StrPath, *, out: StrPath) -> Path:
-    """Write the best harness to `out`/harness, beside a runner and a card."""
+def export(
+    run: StrPath, *, out: StrPath, evolver: Literal["adapter", "merged"] | None = None
+) -> Path:
+    """Write the best harness to `out`/harness, beside a runner and a card, or the `evolver`."""
     from evo2.export.folder import export
     from evo2.ledger.ledger import open_ledger
 
     with open_ledger(_absolute(run)) as ledger:
-        export(ledger, _absolute(out))
+        if evolver:
+            from evo2.export.evolver import export_evolver
+
+            export_evolver(ledger, _absolute(run), _absolute(out), evolver == "merged")
+        else:
+            export(ledger, _absolute(out))
     return Path(out)
 
 

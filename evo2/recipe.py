@@ -181,6 +181,7 @@ class Budget(Section):
 
 class Sft(Section):
     examples: PositiveInt = 2000
+    per_prompt: PositiveInt = 2
     epochs: PositiveInt = 2
     batch: PositiveInt = 4
     learning_rate: PositiveFloat = 1e-4

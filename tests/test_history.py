@@ -12,6 +12,7 @@ from evo2.errors import Evo2Error
 from evo2.evolver.writing import reply_for
 from evo2.harness import Harness
 from evo2.ledger.ledger import open_ledger
+from evo2.recipe import Sft
 from evo2.train.examples import best_replies
 
 
@@ -68,7 +69,9 @@ def test_commits_become_labelled_decisions_that_sft_learns_from(project, server,
         ask.split(": ")[1].removesuffix(" please") in test for ask in server.asked("executor")
     )
     with open_ledger(project.out) as ledger:
-        assert {example.reply for example in best_replies([ledger], 9)} == {d.reply for d in gains}
+        assert {example.reply for example in best_replies([ledger], Sft())} == {
+            d.reply for d in gains
+        }
     assert not server.asked("evolver")
 
     settings = f"evolver.model={SMOL}", "train.sft={examples: 1, epochs: 1}"

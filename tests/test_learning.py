@@ -7,6 +7,7 @@ import subprocess
 
 import datasets
 import pytest
+import transformers
 from safetensors.torch import load_file
 from scripted import SMOL, TWO_PROCESSES, decisions, level_in, rows, set_level, wait_until
 from test_training import SHORT, SMALL
@@ -42,6 +43,18 @@ def test_stored_siblings_train_an_adapter_with_no_executor(project, server):
     weights = load_file(out / "adapter_model.safetensors")
     assert any(tensor.any() for name, tensor in weights.items() if "lora_B" in name)
     assert len(server.served) == served
+
+    with pytest.raises(Evo2Error, match="trained no evolver"):
+        evo2.export(project.out, out=project.folder / "none", evolver="adapter")
+    for form, file in [("adapter", "adapter_model.safetensors"), ("merged", "model.safetensors")]:
+        folder = evo2.export(out, out=project.folder / form, evolver=form)
+        assert (folder / file).exists() and "1 stored groups" in (folder / "README.md").read_text()
+        again = f"evolver.model={folder}", "evolver.base_url=null", "tasks.test=0.8"
+        with pytest.raises(Evo2Error, match="test tasks"):
+            evo2.search(project.recipe, *again, out=project.folder / "next")
+    name = "model.layers.0.mlp.up_proj.weight"
+    base = transformers.AutoModelForCausalLM.from_pretrained(SMOL).get_parameter(name)
+    assert (load_file(folder / file)[name] != base).any()
 
 
 def test_a_dataset_splits_by_parent_and_loads(project, server):

@@ -12,6 +12,7 @@ from scripted import SEED, block, cli, decisions, level_in, rows, set_level, wai
 import evo2
 from evo2.errors import Evo2Error
 from evo2.ledger.ledger import open_ledger
+from evo2.recipe import Sft
 from evo2.search.odds import Odds
 from evo2.search.policies import POLICIES
 from evo2.train.examples import best_replies
@@ -41,7 +42,7 @@ def test_edits_that_win_side_by_side_are_merged_without_the_evolver(project, ser
     status = evo2.search(project.recipe, *switches, out=project.out)
     assert status["test"]["best"] == 1 and status["decisions"] == len(server.asked("evolver")) == 2
     with open_ledger(project.out) as ledger:
-        assert len(best_replies([ledger], 10)) == 2
+        assert len(best_replies([ledger], Sft())) == 2
     card = (evo2.export(project.out, out=project.folder / "best") / "README.md").read_text()
     assert "+EVEN = True" in card and "+ODD = True" in card
 

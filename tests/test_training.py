@@ -15,6 +15,7 @@ from evo2.errors import Evo2Error
 from evo2.ledger.ledger import open_ledger
 from evo2.ledger.records import Decision, Trial
 from evo2.models.engine import Sequence
+from evo2.recipe import Sft
 from evo2.search.editing import DUPLICATE
 from evo2.train import grpo, sft
 from evo2.train.examples import best_replies, rewards
@@ -75,7 +76,7 @@ def test_sft_learns_from_both_roles_and_only_from_what_gained(project, server):
     evo2.search(project.recipe, *settings, out=project.out)
     made = decisions(project.out)
     with open_ledger(project.out) as ledger:
-        replies = [example.reply for example in best_replies([ledger], 10)]
+        replies = [example.reply for example in best_replies([ledger], Sft())]
     assert sorted(replies) == sorted(d.reply for d in made[:3]) and made[3].gain < 0
 
 

@@ -130,10 +130,17 @@ def status(run: Run, as_json: Json = False) -> None:
 
 
 @app.command()
-def export(run: Run, out: Annotated[Path, typer.Option(help="The folder to write.")]) -> None:
+def export(
+    run: Run,
+    out: Annotated[Path, typer.Option(help="The folder to write.")],
+    evolver: Annotated[
+        Literal["adapter", "merged"] | None, typer.Option(help="Write the trained evolver instead.")
+    ] = None,
+) -> None:
     """Write the best harness as a folder that runs without evo2."""
-    api.export(run, out=out)
-    print(f"The harness is in {out / 'harness'}. {out / 'README.md'} says how to run it.")
+    api.export(run, out=out, evolver=evolver)
+    written = f"evolver is in {out}" if evolver else f"harness is in {out / 'harness'}"
+    print(f"The {written}. {out / 'README.md'} says how to run it.")
 
 
 def _watching(out: Path | None) -> Any:

@@ -76,10 +76,10 @@ def _files(ledger: Ledger) -> dict[str, bytes]:
         verdict=verdict(facts),
         lineage=ledger.lineage(best),
         executor=" with the adapter ".join(
-            _name(executor[k]) for k in ("model", "adapter") if executor[k]
+            short_name(executor[k]) for k in ("model", "adapter") if executor[k]
         ),
-        evolver=KINDS.get(evolver["kind"]) or _name(evolver["model"]),
-        name=_name,
+        evolver=KINDS.get(evolver["kind"]) or short_name(evolver["model"]),
+        name=short_name,
     )
     settings = {key: executor[key] for key in ("model", "options", "prefill")}
     if not executor["base_url"]:
@@ -97,6 +97,6 @@ def _files(ledger: Ledger) -> dict[str, bytes]:
     return dict(sorted(files.items()))
 
 
-def _name(model: str) -> str:
+def short_name(model: str) -> str:
     """A local model's folder, without the path to it."""
     return Path(model).name if model.startswith("/") else model

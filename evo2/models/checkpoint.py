@@ -34,7 +34,6 @@ def weights_name(settings: Model) -> str:
 
 
 def trained_on(settings: Model) -> set[str]:
-    _, adapter = base_and_adapter(settings)
-    if adapter is None or not (adapter / TRAINED_ON).is_file():
-        return set()
-    return set(json.loads((adapter / TRAINED_ON).read_bytes()))
+    """An adapter knows its tasks, and so do merged weights."""
+    files = [Path(folder, TRAINED_ON) for folder in base_and_adapter(settings) if folder]
+    return {task for file in files if file.is_file() for task in json.loads(file.read_bytes())}

@@ -26,7 +26,7 @@ def write_dataset(runs: list[Path], out: Path, overrides: list[str]) -> dict[str
     with ExitStack() as stack:
         ledgers = [stack.enter_context(open_ledger(run)) for run in dict.fromkeys(runs)]
         recipe = with_overrides(ledgers[0].get("recipe"), overrides)
-        best, groups = best_replies(ledgers, recipe.train.sft.examples), sibling_groups(ledgers)
+        best, groups = best_replies(ledgers, recipe.train.sft), sibling_groups(ledgers)
     prefilled = any("prefill" in e.request for e in (*best, *(group[0] for group in groups)))
     row = _as_text(recipe) if prefilled else _as_messages
     files: dict[str, list[dict[str, Any]]] = {name: [] for name in NAMES}

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from evo2.ledger.ledger import Ledger
 from evo2.ledger.records import Decision
 from evo2.models.model import Request
+from evo2.recipe import Sft
 from evo2.search.editing import DUPLICATE
 
-PER_PROMPT = 2
 PENALTY = 0.1
 
 
@@ -18,10 +18,10 @@ class Example(NamedTuple):
     parent: str
 
 
-def best_replies(ledgers: list[Ledger], most: int) -> list[Example]:
+def best_replies(ledgers: list[Ledger], settings: Sft) -> list[Example]:
     """Edits of either role that gained on their panel, best first. A keep counts where the kept
     edit had gained, but keeps never outnumber edits: doing nothing is not the lesson."""
-    edits, keeps = [], []
+    edits, keeps, most = [], [], settings.examples
     for ledger in ledgers:
         decisions = ledger.decisions()
         good = [
@@ -36,7 +36,7 @@ def best_replies(ledgers: list[Ledger], most: int) -> list[Example]:
         edits += [
             Example(ledger.request(d.request), d.reply or "", labels[d.child], d.parent)
             for siblings in by_prompt.values()
-            for d in siblings[:PER_PROMPT]
+            for d in siblings[: settings.per_prompt]
         ]
         keeps += [
             Example(ledger.request(d.request), d.reply or "", 0, d.parent)

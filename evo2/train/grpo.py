@@ -13,7 +13,7 @@ from evo2.models.local import load_tokenizer
 from evo2.models.model import Reply, Request
 from evo2.recipe import Recipe
 from evo2.train import lora, ranks
-from evo2.train.sampling import sample
+from evo2.train.sampling import check_server, sample
 from evo2.train.shared import SharedPromptTrainer, can_share
 
 
@@ -104,7 +104,7 @@ def _trainer(recipe: Recipe, out: Path, settings: dict[str, Any], lead: Any = No
     model = lora.trainable(recipe)
     # Placeholders: each prompt depends on the tree as it stands at that step.
     prompts = {"prompt": [""] * settings["max_steps"] * ranks.count()}
-    return SharedPromptTrainer(
+    trainer = SharedPromptTrainer(
         model,
         gain,
         config(recipe, out, can_share(model), **settings),
@@ -112,3 +112,5 @@ def _trainer(recipe: Recipe, out: Path, settings: dict[str, Any], lead: Any = No
         processing_class=load_tokenizer(recipe.need_evolver()),
         rollout_func=rollout,
     )
+    check_server(trainer)
+    return trainer

@@ -1,8 +1,10 @@
 """Replies from the weights under training."""
 
 import asyncio
+import os
 from typing import Any
 
+from evo2.errors import Evo2Error
 from evo2.models.local import LocalModel, prompt_ids
 from evo2.models.model import Reply, Request
 from evo2.recipe import Recipe
@@ -48,4 +50,12 @@ def vllm_settings(recipe: Recipe) -> dict[str, Any]:
             "vllm_gpu_memory_utilization": share,
         }
         return colocated | {"vllm_max_model_length": recipe.need_evolver().context}
+    if os.environ.get("ACCELERATE_USE_FSDP") == "true":
+        raise Evo2Error("Under FSDP, replies must come from vLLM. See docs/training.md.")
     return {}
+
+
+def check_server(trainer: Any) -> None:
+    """TRL would otherwise overwrite the server's weights, which the executor may share."""
+    if trainer.use_vllm and trainer.vllm_mode == "server" and not trainer.vllm_generation.lora_sync:
+        raise Evo2Error("The evolver's vLLM server needs --enable-lora, and no data parallelism.")

@@ -21,7 +21,7 @@ Method = Literal["sft", "grpo", "offline"]
 
 
 async def sft_stage(recipe: Recipe, ledgers: list[Ledger], out: Path, budget: Budget) -> Ending:
-    if not (examples := best_replies(ledgers, recipe.train.sft.examples)):
+    if not (examples := best_replies(ledgers, recipe.train.sft)):
         return Ending("skipped: no edit has gained on its panel, so there is nothing to learn")
     need_train_extra("Training")
     from evo2.train.lora import Fit
