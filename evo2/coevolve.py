@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from evo2.errors import Evo2Error
-from evo2.ledger.ledger import open_ledger
+from evo2.ledger.ledger import Ledger, open_ledger
 from evo2.recipe import Recipe
 from evo2.rollout.setup import Job, open_evaluator
 from evo2.search.best import note_best
@@ -15,7 +15,7 @@ from evo2.search.setup import begin, open_evolver
 from evo2.search.stages import Ending, run_stage, shares, stages_left, with_newest_evolver
 from evo2.search.tree import Tree
 from evo2.train.promotion import promote
-from evo2.train.stages import grpo_stage, sft_stage
+from evo2.train.stages import check_grpo, grpo_stage, sft_stage
 
 log = logging.getLogger("evo2")
 
@@ -34,6 +34,8 @@ def plan_of(recipe: Recipe, train: bool) -> list[str]:
 
 async def coevolve(recipe: Recipe, out: Path, *, train: bool) -> None:
     job, plan = Job.read(recipe, out), plan_of(recipe, train)
+    if "grpo 1" in plan:
+        check_grpo(recipe)
     if not recipe.budget.model_dump(exclude_none=True):
         raise Evo2Error(
             "Set a budget: budget.tokens, budget.usd, budget.hours or budget.proposals."
@@ -41,12 +43,9 @@ async def coevolve(recipe: Recipe, out: Path, *, train: bool) -> None:
     with open_ledger(out, write=True) as ledger:
         if ledger.get("plan", {}).get("stages") == ["import"]:
             raise Evo2Error(f"{out} holds an imported history. Choose a new folder for --out.")
-        done = ledger.get("stages", {})
-        if "sft 1" in done and "promote 1" not in ledger.get("plan")["stages"]:
-            # It has trained on the tasks that promotion would set aside.
+        if not _set_aside(job, ledger, "promote 1" in plan) and "promote 1" in plan:
+            log.warning("With no unused tasks to set aside, every checkpoint is promoted untried.")
             plan = [stage for stage in plan if not stage.startswith("promote")]
-        if "promote 1" in (*plan, *done):
-            job.tasks.set_aside(recipe.train.promotion.tasks)
         await begin(job, ledger)
         if not (stages := stages_left(ledger, recipe, plan)):
             return
@@ -61,6 +60,15 @@ async def coevolve(recipe: Recipe, out: Path, *, train: bool) -> None:
                 await run_stage(
                     evaluator.budget, out, stage, partial(work, stage, recipe, tree, out)
                 )
+
+
+def _set_aside(job: Job, ledger: Ledger, wanted: bool) -> bool:
+    """Promotion's tasks are fixed before the first decision, so that none has seen them."""
+    if not ledger.count("decisions"):
+        count = min(job.recipe.train.promotion.tasks * wanted, len(job.tasks.search) // 5)
+        ledger.set("validation", count if count > 1 else 0)
+    job.tasks.set_aside(ledger.get("validation", 0))
+    return bool(job.tasks.validation)
 
 
 async def work(stage: str, given: Recipe, tree: Tree, out: Path) -> Ending:

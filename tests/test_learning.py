@@ -120,6 +120,9 @@ def test_only_a_better_checkpoint_is_promoted_and_served(
 
     monkeypatch.setattr("evo2.coevolve.sft_stage", train)
     monkeypatch.setattr("evo2.coevolve.grpo_stage", skip)
+    with pytest.raises(Evo2Error, match=r"evolver\.context"):
+        evo2.run(project.recipe, "evolver.load_adapter=true", out=project.out)
+    monkeypatch.setattr("evo2.coevolve.check_grpo", bool)
     project.tasks(120)
     server.evolver = lambda body: set_level(body, 2 if level_in(body) == 1 else 1)
     server.adapter = lambda body: set_level(body, level)
@@ -164,3 +167,18 @@ def test_two_processes_train_and_resume_with_one_ledger(project, server):
     assert len({d.siblings for d in made}) >= 6 and any("step 2" in d.weights for d in made)
     before, after = (load_file(folder / "adapter_model.safetensors") for folder in (first, second))
     assert any((after[name] != before[name]).any() for name in before)
+
+
+def test_tasks_that_a_search_has_used_are_not_set_aside_later(project, caplog):
+    evo2.search(project.recipe, out=project.out)
+    local = f"evolver.model={SMOL}", "evolver.base_url=null", "budget.hours=1e-9"
+    status = evo2.run(project.recipe, *local, out=project.out)
+    assert "promote 1" not in status["stages"] and "promoted untried" in caplog.text
+
+
+def test_a_job_does_not_resume_from_another_jobs_checkpoint(project, server):
+    unit_run(project, server)
+    out, model = project.folder / "out", f"evolver.model={SMOL}"
+    (out / "unfinished/checkpoint-20").mkdir(parents=True)
+    with pytest.raises(Evo2Error, match="holds other work"):
+        evo2.train("offline", project.out, model, out=out)

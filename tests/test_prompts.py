@@ -95,7 +95,7 @@ def test_the_reflector_sees_the_hypothesis_the_flips_and_the_lines_that_never_ra
     evo2.search(project.recipe, "budget.proposals=2", "search.reflect=true", out=project.out)
     job = server.asked("evolver")[1].partition("# Your job: reflect")[2]
     assert "Hypothesis: too low.\n```diff" in job and "- 0.00 to 1.00: task " in job
-    assert "never ran:\n```text\nharness.py:8: print(1)\nharness.py:9: print(2)\n```" in job
+    assert "never ran:\n```text\nharness.py: print(1)\nharness.py: print(2)\n```" in job
     searching = [body for body in server.served if body["model"] == "executor"]
     last = max(n for n, body in enumerate(server.served) if body["model"] == "evolver")
     assert len(set(map(text_of, searching[: last - 1]))) == last - 1  # watching paid for nothing

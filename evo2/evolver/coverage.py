@@ -21,8 +21,7 @@ def unrun(parent: Harness, child: Harness, ran: Collection[str]) -> list[str]:
         with suppress(*SYNTAX_ERRORS):
             for span in _unrun(parse(text), name, ran):
                 if not new.isdisjoint(span):
-                    first = min(new.intersection(span))
-                    found.append(f"{name}:{first}: {lines[first - 1].strip()}")
+                    found.append(f"{name}: {lines[min(new.intersection(span)) - 1].strip()}")
     return found
 
 

@@ -20,6 +20,10 @@ def need_train_extra(purpose: str) -> None:
         raise Evo2Error(f'{purpose} needs the train extra: pip install ".[train]" in the checkout.')
 
 
+def is_sharded() -> bool:
+    return os.environ.get("ACCELERATE_USE_FSDP") == "true"
+
+
 @asynccontextmanager
 async def open_model(settings: recipe.Model, role: str) -> AsyncIterator[Model]:
     if settings.base_url:

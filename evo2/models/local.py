@@ -17,6 +17,7 @@ from evo2.models.checkpoint import base_and_adapter, weights_name
 from evo2.models.cpu import pack
 from evo2.models.distinct import Drawn
 from evo2.models.engine import Sequence, engine_for
+from evo2.models.load import is_sharded
 from evo2.models.model import IN_PROCESS_OPTIONS, Reply, Request
 
 # All models take turns on one thread, since each step uses every core.
@@ -58,10 +59,13 @@ def dtype() -> torch.dtype:
 
 def load_weights(settings: recipe.Model, *, trainable: bool = False) -> Any:
     name, adapter = base_and_adapter(settings)
-    device = f"cuda:{torch.cuda.current_device()}" if torch.cuda.is_available() else None
-    model = transformers.AutoModelForCausalLM.from_pretrained(
-        name, dtype=dtype(), device_map=device
-    )
+    on_gpu = torch.cuda.is_available() and not (trainable and is_sharded())
+    config = transformers.AutoConfig.from_pretrained(name)
+    auto: Any = transformers.AutoModelForCausalLM
+    if settings.load_adapter and config.get_text_config() is not config:
+        auto = transformers.AutoModelForImageTextToText  # so that its layers have vLLM's names
+    device = f"cuda:{torch.cuda.current_device()}" if on_gpu else None
+    model = auto.from_pretrained(name, dtype=dtype(), device_map=device)
     if adapter:
         import peft
 
@@ -74,8 +78,9 @@ def context_of(model: Any) -> int:
 
 
 def prompt_text(tokenizer: Any, request: Request) -> str:
+    options = request.get("chat_template_kwargs") or {}  # as vLLM takes them
     text = tokenizer.apply_chat_template(
-        request["messages"], add_generation_prompt=True, tokenize=False
+        request["messages"], add_generation_prompt=True, tokenize=False, **options
     )
     return f"{text}{request.get('prefill') or ''}"
 

@@ -45,9 +45,8 @@ class TaskSet:
             self.test = [id for id, task in self.by_id.items() if task.group in sealed]
             self.search = [id for id, task in self.by_id.items() if task.group not in sealed]
 
-    def set_aside(self, most: int) -> None:
-        """Move up to a fifth of the search tasks to `validation`."""
-        kept = len(self.search) - min(most, len(self.search) // 5)
+    def set_aside(self, count: int) -> None:
+        kept = len(self.search) - count
         self.search, self.validation = self.search[:kept], self.search[kept:]
 
     @cached_property

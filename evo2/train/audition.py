@@ -1,11 +1,12 @@
 """Tries an evolver on given parents and tasks. Its edits are scored, but join no tree."""
 
 import random
+from contextlib import suppress
 from dataclasses import replace
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
-from evo2.errors import Refused
+from evo2.errors import Refused, Rejected, TooLong
 from evo2.evolver.edits import UNCHANGED
 from evo2.hashing import digest, fraction
 from evo2.ledger.records import Decision, Trial
@@ -25,7 +26,7 @@ class Outcome(NamedTuple):
 
 
 def unseen_parents(tree: Tree, count: int) -> list[str]:
-    """Harnesses that run and that no prompt has held, so no training has. The best come first."""
+    """Harnesses that run and that no prompt has asked to edit. The best come first."""
     leaves = tree.stored("child IS NOT NULL AND child NOT IN (SELECT parent FROM decisions)")
     leaves = [d for d in leaves if d.done and not d.refusal and d.gain is not None]
     leaves.sort(key=lambda d: (not d.contends, -(d.gain or 0)))
@@ -38,10 +39,10 @@ async def questions(search: Search, parents: list[str]) -> list[Decision]:
     asked = []
     for number, parent in enumerate(parents, 1):
         rng, made = random.Random(f"{search.settings.seed}/{parent}"), search.ledger.made_by(parent)
+        question = search.briefing.propose(parent, rng)
         if reflects and made and made.role != "merger" and number % REFLECTING == 0:
-            question = await search.briefing.reflect(made, rng)
-        else:
-            question = search.briefing.propose(parent, rng)
+            with suppress(TooLong):
+                question = await search.briefing.reflect(made, rng)
         asked.append(Decision(question.role, search.budget.stage, parent))
         search.editing.pose(asked[-1], question)
     return asked
@@ -59,7 +60,10 @@ async def audition(
         seed = {"seed": int(fraction(asked.request, number) * 2**31)}
         key = digest("audition", model.weights, asked.request, number)
         own = request | seed if search.evolver.in_process else request
-        reply, _ = await search.evolver.gateway.call(key, own)
+        try:
+            reply, _ = await search.evolver.gateway.call(key, own)
+        except Rejected:
+            return replace(asked, reply="", finish_reason="length")
         return replace(asked, reply=reply.text, finish_reason=reply.finish_reason)
 
     answers = []

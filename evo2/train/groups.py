@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from evo2.errors import OutOfBudget
+from evo2.errors import Evo2Error, OutOfBudget
 from evo2.ledger.records import Decision, Trial, mean_gain
 from evo2.models.local import LocalModel, prompt_ids
 from evo2.recipe import Recipe
@@ -39,6 +39,12 @@ class Groups:
         self.stage, self.reply_tokens = search.budget.stage, search.evolver.reply_tokens
         stored = search.tree.stored("stage = ?", self.stage)
         self.open = [list(group) for _, group in groupby(stored, lambda d: d.siblings)]
+        began = len(self.open[0]) if self.open else self.size  # the budget may cut the last short
+        if began > self.size or (began < self.size and self.open[0][0].reply is not None):
+            raise Evo2Error(
+                f"This stage began with train.grpo.group={began}. Keep that; "
+                "to save memory, lower train.grpo.batch."
+            )
         self.ready = deque[list[Decision]]()
         self.trained = steps_taken * ranks.count()  # stored groups with signal, to pass over
         self.sampled = self.silent = self.in_a_row = 0
@@ -54,7 +60,7 @@ class Groups:
         return None
 
     def _answered(self) -> list[list[Decision]]:
-        return [g for g in self.open if len(g) == self.size and g[0].reply is not None]
+        return [g for g in self.open if sum(d.reply is not None for d in g) == self.size]
 
     async def _sample(self, sample: Callable[..., Any]) -> None:
         """A group for each process, since they generate in step."""
@@ -70,7 +76,8 @@ class Groups:
         for group, own in zip(asked, replies, strict=True):
             for decision, reply in zip(group, own, strict=True):
                 search.evolver.gateway.charge(reply)
-                editing.take(decision, reply)
+                if decision.reply is None:
+                    editing.take(decision, reply)
         await search.ledger.commit()
 
     async def _score(self) -> None:

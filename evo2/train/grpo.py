@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import datasets
 import trl
 
+from evo2.models.load import is_sharded
 from evo2.models.local import load_tokenizer
 from evo2.models.model import Reply, Request
 from evo2.recipe import Recipe
@@ -60,7 +61,7 @@ def config(recipe: Recipe, out: Path, shares: bool, **settings: Any) -> Any:
         "num_generations": grpo.group,
         "learning_rate": grpo.learning_rate,
         "lr_scheduler_type": "constant",
-        "save_steps": 1,
+        "save_steps": 10 if is_sharded() else 1,  # FSDP gathers all weights to save
         "beta": 0.0,
         "scale_rewards": "none",
         "loss_type": "dr_grpo",
@@ -68,7 +69,7 @@ def config(recipe: Recipe, out: Path, shares: bool, **settings: Any) -> Any:
         "vllm_importance_sampling_correction": False,
     }
     os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
-    return trl.GRPOConfig(**lora.arguments(recipe, out) | own | settings)
+    return lora.arguments(trl.GRPOConfig, recipe, out, **own | settings)
 
 
 async def reinforce(recipe: Recipe, source: Source, out: Path, fit: lora.Fit) -> int:

@@ -29,14 +29,19 @@ def trainable(recipe: Recipe) -> Any:
         return model
     rank = recipe.train.rank
     config = peft.LoraConfig(
-        task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules="all-linear"
+        task_type="CAUSAL_LM",
+        r=rank,
+        lora_alpha=2 * rank,
+        target_modules="all-linear",
+        exclude_modules=r".*\b(visual|vision_\w+)\b.*",
     )
     return peft.get_peft_model(model, config)
 
 
-def arguments(recipe: Recipe, out: Path) -> dict[str, Any]:
+def arguments(kind: Any, recipe: Recipe, out: Path, **settings: Any) -> Any:
+    """TRL's config of that kind."""
     gpu = torch.cuda.is_available()
-    return {
+    common = {
         "output_dir": str(out / UNFINISHED),
         "per_device_train_batch_size": 1,
         "activation_checkpointing": recipe.train.gradient_checkpointing,
@@ -49,6 +54,9 @@ def arguments(recipe: Recipe, out: Path) -> dict[str, Any]:
         "report_to": "none",
         "disable_tqdm": True,
     }
+    config = kind(**common | settings)
+    config._n_gpu = min(config.n_gpu, 1)  # further GPUs need processes of their own
+    return config
 
 
 def last_checkpoint(out: Path) -> tuple[int, str | None]:

@@ -1,5 +1,5 @@
-"""A new checkpoint replaces the evolver only if it does better on parents and tasks that no
-training has seen."""
+"""A new checkpoint replaces the evolver only if it does better on parents that no training has
+edited, and on tasks that none has seen."""
 
 from contextlib import suppress
 from dataclasses import asdict
@@ -22,14 +22,13 @@ async def promote(recipe: Recipe, old: Evolver, tree: Tree) -> Ending:
     new, settings = recipe.need_evolver(), recipe.train.promotion
     if new.adapter == old.adapter:
         return Ending("skipped: there is no new checkpoint")
-    if len(tree.evaluator.tasks.validation) < 2:
-        return Ending("not promoted: there are too few tasks to set some aside")
     before = await _try(old, tree, settings, settings.parents, share=0.5)
     after = await _try(new, tree, settings, len(before), share=1) if before else []
     if not after:
         return Ending("not promoted: no unseen parent, or no budget, was left to try it on")
     was, now = summary(before[: len(after)]), summary(after)
-    wins = (now["best_gain"], now["distinct"]) > (was["best_gain"], was["distinct"])
+    ahead = (now["best_gain"], now["distinct"]) > (was["best_gain"], was["distinct"])
+    wins = ahead and now["distinct"] > 0  # the old one's gain may be below 0
     report = {"promoted": wins, "old": was, "new": now}
     stage, ledger = tree.evaluator.budget.stage, tree.ledger
     ledger.set("promotions", ledger.get("promotions", {}) | {stage: report})

@@ -2,6 +2,7 @@
 The others wait for the training that it hands out."""
 
 import asyncio
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -35,6 +36,7 @@ def together() -> Iterator[None]:
     if own():
         while job := broadcast(None):
             job[0](*job[1])
+            gc.collect()  # its model
     else:
         yield  # if this fails, the launcher ends the others
         broadcast(None)

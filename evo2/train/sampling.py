@@ -1,7 +1,6 @@
 """Replies from the weights under training."""
 
 import asyncio
-import os
 from typing import Any
 
 from evo2.errors import Evo2Error
@@ -50,8 +49,6 @@ def vllm_settings(recipe: Recipe) -> dict[str, Any]:
             "vllm_gpu_memory_utilization": share,
         }
         return colocated | {"vllm_max_model_length": recipe.need_evolver().context}
-    if os.environ.get("ACCELERATE_USE_FSDP") == "true":
-        raise Evo2Error("Under FSDP, replies must come from vLLM. See docs/training.md.")
     return {}
 
 

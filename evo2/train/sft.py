@@ -40,8 +40,10 @@ async def sft(recipe: Recipe, examples: list[Example], out: Path, fit: lora.Fit)
 
 def _trainer(recipe: Recipe, out: Path, rows: list[dict[str, list[int]]]) -> Any:
     settings = recipe.train.sft
-    config = trl.SFTConfig(
-        **lora.arguments(recipe, out),
+    config = lora.arguments(
+        trl.SFTConfig,
+        recipe,
+        out,
         num_train_epochs=settings.epochs,
         gradient_accumulation_steps=settings.batch,
         learning_rate=settings.learning_rate,

@@ -1,23 +1,39 @@
 """SFT and GRPO as stages: inside a run, or by themselves on finished runs."""
 
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
 from evo2.errors import Evo2Error
 from evo2.ledger.ledger import Ledger, open_ledger
-from evo2.models.load import need_train_extra
+from evo2.models.load import is_sharded, need_train_extra
 from evo2.recipe import Recipe, with_overrides
 from evo2.rollout.budget import Budget
 from evo2.rollout.setup import Job, open_evaluator
 from evo2.search.best import note_best
 from evo2.search.loop import Search
 from evo2.search.setup import begin, identity, open_evolver
-from evo2.search.stages import Ending, run_stage, with_newest_evolver
+from evo2.search.stages import UNFINISHED, Ending, run_stage, with_newest_evolver
 from evo2.search.tree import Tree
 from evo2.train.examples import best_replies, sibling_groups
 
 Method = Literal["sft", "grpo", "offline"]
+
+
+def check_grpo(recipe: Recipe) -> None:
+    """Before anything is paid for."""
+    evolver = recipe.need_evolver()
+    if not (evolver.base_url or recipe.train.grpo.vllm_memory):
+        if is_sharded():
+            raise Evo2Error("Under FSDP, GRPO's replies must come from vLLM. See docs/training.md.")
+        return
+    if (evolver.edits or ("free" if evolver.base_url else None)) != "free" or not evolver.context:
+        raise Evo2Error("GRPO with vLLM needs evolver.edits=free, and vLLM's evolver.context.")
+    if evolver.api_key_env:
+        raise Evo2Error("TRL sends no key to a vLLM server. Remove evolver.api_key_env.")
+    if not find_spec("vllm"):
+        raise Evo2Error('GRPO with vLLM needs it here too: pip install "trl[vllm]".')
 
 
 async def sft_stage(recipe: Recipe, ledgers: list[Ledger], out: Path, budget: Budget) -> Ending:
@@ -55,11 +71,9 @@ async def grpo_stage(recipe: Recipe, tree: Tree, out: Path) -> Ending:
     settings, budget = recipe.need_evolver(), tree.evaluator.budget
     policy = LocalModel.without_weights(settings)
     if settings.base_url:  # whose edits are free whatever its size
-        settings = settings.model_copy(update={"edits": settings.edits or "free"})
+        settings = settings.model_copy(update={"edits": "free"})
     async with open_evolver(settings, tree, 1, policy) as evolver:
         groups = Groups(Search(tree, evolver), policy, recipe, last_checkpoint(out)[0])
-        if evolver.by_unit and groups.settings:
-            raise Evo2Error("GRPO with vLLM cannot sample unit edits. Set evolver.edits=free.")
         steps = await reinforce(recipe, groups, out, Fit(budget, _searched([tree.ledger])))
     signal = f"{groups.silent} of {groups.sampled} groups had no signal"
     if not steps:
@@ -85,7 +99,8 @@ async def train(method: Method, runs: list[Path], out: Path, overrides: list[str
         if stored := ledger.get("training"):  # with the defaults of settings added since
             stored[2] = Recipe.model_validate(stored[2]).model_dump(mode="json", exclude={"budget"})
         trained = any(stage["adapter"] for stage in ledger.get("stages", {}).values())
-        if stored != asked and (trained or ledger.count("decisions")):
+        begun = ledger.count("decisions") or any(out.glob(f"{UNFINISHED}/*"))
+        if stored != asked and (trained or begun):
             raise Evo2Error(f"{out} holds other work. Choose a new folder for --out.")
         if trained:
             return
@@ -119,6 +134,7 @@ def _recipe(source: Ledger, folder: Path, overrides: list[str]) -> Recipe:
 
 
 async def _grpo_on(recipe: Recipe, sources: dict[Path, Ledger], ledger: Ledger, out: Path) -> None:
+    check_grpo(recipe)
     first = next(iter(sources.values()))
     for run, source in sources.items():
         if not source.get("best"):
