@@ -9,6 +9,7 @@ from scripted import rows, tasks_of
 
 import evo2
 from evo2.errors import Evo2Error
+from evo2.recipe import RECIPES
 from evo2.tasks import graders, locomo
 from evo2.tasks.task import Task
 
@@ -148,3 +149,17 @@ def test_locomo_feedback_cites_the_evidence_that_a_harness_does_not_get(data):
     assert expected == f"expected: {task.answer}" and "support group yesterday" in cited
     assert json.loads(cited.removeprefix("evidence: ")) in task.context
     assert {key for turn in task.context for key in turn} == {"speaker", "text", "date", "photo"}
+
+
+@pytest.mark.parametrize(
+    ("name", "file"), [("locomo", "locomo10.json"), ("mbpp", "sanitized-mbpp.json")]
+)
+def test_the_evolved_examples_run(data, server, tmp_path, name, file):
+    rows = json.loads((data / name / file).read_bytes())
+    (path := tmp_path / file).write_text(json.dumps(rows[:1]))
+    server.models = {"data": [{"id": "executor", "owned_by": "vllm"}]}
+    server.executor = lambda body: "a, b):\n    return tuple(set(a) & set(b))"
+    settings = f"harness={RECIPES.parent}/harnesses/evolved/{name}", f"tasks.path={path}"
+    executor = f"executor={{model: executor, base_url: '{server.url}'}}"
+    result = evo2.eval(name, *settings, executor, "tasks.test=0", "tasks.per_group=8")
+    assert result["score"] > 0 and not result["first_error"]
