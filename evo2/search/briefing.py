@@ -50,7 +50,8 @@ class Briefing:
         contexts = (self.tasks.by_id[id].context for id in self.tasks.search)
         self.context = next((SHAPE.repr(c) for c in contexts if c is not None), "")
 
-    def propose(self, parent: str, rng: random.Random) -> Question:
+    def propose(self, parent: str, rng: random.Random, any_unit: bool = False) -> Question:
+        """With `any_unit`, a unit edit goes to each unit alike, whatever it has given."""
         hidden = self.racing.hidden(parent)
         failures = [f for f in self.policy.failures(parent, rng) if f.trial.task not in hidden]
         if self.evolver.by_unit:  # the same traces for a while, so that a prefix cache holds them
@@ -62,7 +63,10 @@ class Briefing:
             for f in failures[: count * (1 if self.evolver.by_unit else CHOICE)]
         ]
         cases = varied(cases, count)
-        unit, hint = self._choose_unit(parent, rng) if self.evolver.by_unit else None, None
+        unit, hint = (
+            self._choose_unit(parent, rng, any_unit) if self.evolver.by_unit else None,
+            None,
+        )
         if unit and cases:
             near_misses = [f for f in failures if self.evaluator.results(f[0])[f.trial].score > 0]
             hint = self.ledger.trace(*rng.choice(near_misses or failures))
@@ -188,7 +192,7 @@ class Briefing:
     def is_costly(self, unit: Unit) -> bool:
         return self._cost(unit) > 2 * EDIT_TOKENS * (len(self._edits_of(unit)) + PRIOR_EDITS)
 
-    def _choose_unit(self, parent: str, rng: random.Random) -> Unit:
+    def _choose_unit(self, parent: str, rng: random.Random, alike: bool) -> Unit:
         """Favour the units that have given the most working edits, and wins, for their cost."""
 
         def promise(unit: Unit) -> float:
@@ -198,4 +202,4 @@ class Briefing:
             return ((worth + 1) / self._cost(unit)) ** 2
 
         units = self.evolver.units(self.ledger.harness(parent))
-        return rng.choices(units, [promise(unit) for unit in units])[0]
+        return rng.choices(units, None if alike else [promise(unit) for unit in units])[0]

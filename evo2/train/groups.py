@@ -122,7 +122,7 @@ class Groups:
             if question := await search.reflection(edit):
                 break
         else:
-            question = search.briefing.propose(search.policy.parent(rng), rng)
+            question = search.briefing.propose(search.policy.parent(rng), rng, any_unit=True)
         request = {k: v for k, v in question.request.items() if k not in SHAPES_SAMPLING}
         return question._replace(request=request | {"temperature": 1.0})
 

@@ -10,6 +10,7 @@ import argparse
 import asyncio
 import random
 import shutil
+import sys
 from pathlib import Path
 from statistics import fmean
 
@@ -42,6 +43,7 @@ async def outcomes(args, ledger):
             async with open_evolver(settings, tree, 32) as evolver:
                 search, tried[name] = Search(tree, evolver), []
                 for asked in await questions(search, parents):
+                    print(name, asked.role, asked.unit, flush=True, file=sys.stderr)
                     rng = random.Random(asked.parent)
                     tasks = rng.sample(job.tasks.test, args.tasks)
                     tried[name].append(await audition(search, asked, args.replies, tasks))
