@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import datasets
+import torch
 import trl
 
 from evo2.models.load import is_sharded
@@ -67,6 +68,7 @@ def config(recipe: Recipe, out: Path, shares: bool, **settings: Any) -> Any:
         "loss_type": "dr_grpo",
         "mask_truncated_completions": False,
         "vllm_importance_sampling_correction": False,
+        "pad_to_multiple_of": "auto" if torch.cuda.is_available() else None,
     }
     os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
     return lora.arguments(trl.GRPOConfig, recipe, out, **own | settings)

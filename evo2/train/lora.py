@@ -18,6 +18,7 @@ from evo2.rollout.budget import Budget
 from evo2.search.stages import UNFINISHED
 from evo2.train import ranks
 
+VISION = r".*\b(visual|vision_\w+)\b.*"
 STAGING = f"{UNFINISHED}/adapter"
 
 
@@ -33,7 +34,7 @@ def trainable(recipe: Recipe) -> Any:
         r=rank,
         lora_alpha=2 * rank,
         target_modules="all-linear",
-        exclude_modules=r".*\b(visual|vision_\w+)\b.*",
+        exclude_modules=VISION if model.config.get_text_config() is not model.config else None,
     )
     return peft.get_peft_model(model, config)
 

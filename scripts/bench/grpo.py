@@ -84,6 +84,10 @@ def synthetic_steps(args, variant, recipe, out):
         return grpo.batch(group)
 
     settings = {"max_steps": args.steps, "max_completion_length": args.reply, "save_strategy": "no"}
+    settings["pad_to_multiple_of"] = None  # with one shape, padding would only slow TRL
+    if variant["continuous"]:
+        settings["use_transformers_continuous_batching"] = True
+        settings["transformers_continuous_batching_config"] = {"max_memory_percent": 0.05}
     trainer = timed(TRAINERS[variant["trainer"]], steps)(
         model,
         lambda completions, **_: [random.random() for _ in completions],
@@ -120,19 +124,24 @@ def measure(args, variant):
     return variant | row | {"peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10}
 
 
+def variants(args):
+    """Checkpointing only slows TRL, so it is tried for the whole batch alone, which may not fit."""
+    plain = {"trainer": "trl", "rows": GROUP, "checkpointing": False, "continuous": False}
+    yield from (plain | {"rows": rows} for rows in args.rows)
+    if GROUP in args.rows:
+        yield plain | {"checkpointing": True}
+    if args.continuous:
+        yield plain | {"rows": args.rows[0], "continuous": True}
+    yield from (plain | {"trainer": "evo2", "checkpointing": on} for on in (True, False))
+
+
 def compare(args):
     """evo2's fastest setting that takes no more memory than TRL's fastest, or else its leanest."""
-    variants = [("trl", rows) for rows in args.rows] + [("evo2", GROUP)]
     results = {name: [] for name in TRAINERS}
-    for trainer, rows in variants:
-        for checkpointing in (True, False):
-            variant = {"trainer": trainer, "rows": rows, "checkpointing": checkpointing}
-            if trainer == "trl" and checkpointing and rows != max(args.rows):
-                continue  # it is only slower, and is there for where the whole batch does not fit
-            pool = ProcessPoolExecutor(1, get_context("spawn"))
-            with pool, suppress(torch.OutOfMemoryError):
-                results[trainer].append(row := pool.submit(measure, args, variant).result())
-                print(line(row, args.json), flush=True)
+    for variant in variants(args):
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool, suppress(torch.OutOfMemoryError):
+            results[variant["trainer"]].append(row := pool.submit(measure, args, variant).result())
+            print(line(row, args.json), flush=True)
     theirs = min(results["trl"], key=lambda row: row["update"])
     ours = min(results["evo2"], key=lambda r: (max(r["peak_mb"], theirs["peak_mb"]), r["update"]))
     summary = {
@@ -158,6 +167,7 @@ def parser(description):
     parser.add_argument("--reply", type=int, default=32, help="tokens")
     parser.add_argument("--ratio", type=int, default=8, help="of the prompt's length to that")
     parser.add_argument("--rows", type=int, nargs="+", default=[1, 2, 4, 8], help="in TRL's passes")
+    parser.add_argument("--continuous", action="store_true", help="try it for TRL's generation")
     parser.add_argument("--steps", type=int, default=4)
     parser.add_argument("--json", action="store_true")
     return parser
