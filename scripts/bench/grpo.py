@@ -136,16 +136,18 @@ def variants(args):
 
 
 def compare(args):
-    """evo2's fastest setting that takes no more memory than TRL's fastest, or else its leanest."""
+    """evo2's fastest setting that takes no more memory than the leanest of TRL's fastest."""
     results = {name: [] for name in TRAINERS}
     for variant in variants(args):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool, suppress(torch.OutOfMemoryError):
             results[variant["trainer"]].append(row := pool.submit(measure, args, variant).result())
             print(line(row, args.json), flush=True)
-    theirs = min(results["trl"], key=lambda row: row["update"])
+    fastest = min(row["update"] for row in results["trl"])
+    level = [row for row in results["trl"] if row["update"] < 1.05 * fastest]
+    theirs = min(level, key=lambda row: row["peak_mb"])
     ours = min(results["evo2"], key=lambda r: (max(r["peak_mb"], theirs["peak_mb"]), r["update"]))
     summary = {
-        "speedup": theirs["update"] / ours["update"],
+        "speedup": fastest / ours["update"],
         "step_speedup": min(row["step"] for row in results["trl"]) / ours["step"],
         "memory_ratio": ours["peak_mb"] / theirs["peak_mb"],
         "checkpointing": ours["checkpointing"],
