@@ -4,7 +4,7 @@ import subprocess
 from contextlib import contextmanager, suppress
 
 import pytest
-from scripted import EVO2, block, cli, decisions, wait_until
+from scripted import EVO2, SEED, block, cli, decisions, wait_until
 
 import evo2
 from evo2.errors import Evo2Error
@@ -102,3 +102,16 @@ def test_after_a_restart_new_prompts_do_not_wait_for_old_ones(project):
     evo2.tell(project.out, reply(project, "2.reply.md", "No idea."), author="one")
     with searching(project):
         assert [path.name for path in prompts(project, 2)] == ["1.prompt.md", "3.prompt.md"]
+
+
+def test_a_unit_edit_is_the_rest_of_the_prompts_last_line(project):
+    project.harness(
+        SEED.replace('NOTE = "a"', "").replace("    return", "    if 1:\n        return")
+    )
+    with searching(project, "evolver.edits=unit", "budget.proposals=1") as driver:
+        (prompt,) = prompts(project, 1)
+        assert prompt.read_text().endswith("its last line.\n```python\nLEVEL =")
+        evo2.tell(project.out, reply(project, "1.reply.md", "\n4\nThat is all."), author="one")
+        assert driver.wait(60) == 0
+    (decision,) = decisions(project.out)
+    assert decision.reply == " 4" and decision.gain > 0

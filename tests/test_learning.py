@@ -179,6 +179,7 @@ def test_tasks_that_a_search_has_used_are_not_set_aside_later(project, caplog):
 def test_a_job_does_not_resume_from_another_jobs_checkpoint(project, server):
     unit_run(project, server)
     out, model = project.folder / "out", f"evolver.model={SMOL}"
-    (out / "unfinished/checkpoint-20").mkdir(parents=True)
+    with open_ledger(out, write=True):
+        (out / "unfinished/checkpoint-20").mkdir(parents=True)
     with pytest.raises(Evo2Error, match="holds other work"):
         evo2.train("offline", project.out, model, out=out)

@@ -63,10 +63,8 @@ class Briefing:
             for f in failures[: count * (1 if self.evolver.by_unit else CHOICE)]
         ]
         cases = varied(cases, count)
-        unit, hint = (
-            self._choose_unit(parent, rng, any_unit) if self.evolver.by_unit else None,
-            None,
-        )
+        unit = self._choose_unit(parent, rng, any_unit) if self.evolver.by_unit else None
+        hint = None
         if unit and cases:
             near_misses = [f for f in failures if self.evaluator.results(f[0])[f.trial].score > 0]
             hint = self.ledger.trace(*rng.choice(near_misses or failures))
